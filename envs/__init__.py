@@ -1,0 +1,1 @@
+"""The built-in tasks. They use only what a user's own task can use."""

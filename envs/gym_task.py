@@ -1,0 +1,50 @@
+"""What the batched versions of Gymnasium's MuJoCo v5 tasks have in common."""
+
+from pathlib import Path
+from typing import ClassVar
+
+import gymnasium
+import mujoco
+import numpy as np
+
+from robotrl.sim.task import Task, View
+
+ASSETS = Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets"
+
+
+class GymTask(Task):
+    """Gymnasium's conventions: doubles, actions in the controls' units, and lagging fields."""
+
+    observation_dtype = np.float64
+    fresh_fields = False
+    raw_actions = True
+    failure_label = "fell"
+    normal_start_velocity: ClassVar[bool] = False
+    camera_distance: ClassVar[float] = 4.0
+
+    def reset(self, rows: np.ndarray) -> None:
+        noise, model = self.settings.reset_noise_scale, self.sim.model
+        self.sim.qpos[rows] += self.random.uniform(rows, -noise, noise, model.nq)
+        if self.normal_start_velocity:
+            self.sim.qvel[rows] = self.random.normal(rows, noise, model.nv)
+        else:
+            self.sim.qvel[rows] = self.random.uniform(rows, -noise, noise, model.nv)
+
+    def effort(self) -> np.ndarray:
+        return np.add.reduce(self.action * self.action, axis=1)
+
+    def view(self) -> View:
+        return View(self.subject_position(), self.camera_distance, 90, -20)
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        """A good runner outruns the drawn floor, though not the simulated one."""
+        for geom in spec.worldbody.geoms:
+            if geom.type == mujoco.mjtGeom.mjGEOM_PLANE and geom.material:
+                floor = spec.material(geom.material)
+                floor.texuniform, floor.texrepeat = True, (2, 2)
+                geom.size = (0, 0, 10)
+
+
+def clip(values: np.ndarray, limit: float) -> np.ndarray:
+    """`np.clip`, without the overhead that a single env would feel."""
+    return np.minimum(np.maximum(values, -limit), limit)

@@ -1,0 +1,36 @@
+"""Winding roads as tables of points a metre apart. Points in the plane are complex numbers."""
+
+import numpy as np
+
+from robotrl.sim.random import RowRandom, Rows
+
+START, FINISH, LENGTH = 8, 208, 250  # metres along the road
+_BENDS, _BEND_SPACING, _FIRST_BEND = 6, 31, 20
+
+
+def draw_headings(random: RowRandom, rows: np.ndarray, curviness: float) -> np.ndarray:
+    """Each road's heading at each metre, `(rows, LENGTH)`. It never doubles back on itself."""
+    begin, length, swing, side = random.uniform(rows, size=4 * _BENDS).reshape(-1, 4, _BENDS).swapaxes(0, 1)
+    begin = _FIRST_BEND + _BEND_SPACING * np.arange(_BENDS) + 8 * begin
+    length = 18 + 10 * length
+    left_or_right = np.where(side[:, :1] < 0.5, 1, -1) * (-1) ** np.arange(_BENDS)
+    after_bend = left_or_right * curviness * (0.2 + 0.75 * swing)
+    after_bend[:, 0] = left_or_right[:, 0] * curviness * (0.6 + 0.35 * swing[:, 0])
+    turns = np.diff(after_bend, prepend=0)
+    done = np.clip((np.arange(LENGTH) - begin[..., None]) / length[..., None], 0, 1)
+    return np.einsum("rb,rbs->rs", turns, done * done * (3 - 2 * done))
+
+
+def centre_line(direction: np.ndarray) -> np.ndarray:
+    """The points that unit steps along `direction` pass through, starting at zero."""
+    return np.cumsum(direction, axis=-1) - (direction + direction[..., :1]) / 2
+
+
+def look_up(table: np.ndarray, rows: Rows, metres: np.ndarray) -> np.ndarray:
+    """Interpolate a table `(all rows, LENGTH)` at `metres`, shaped `(rows, points)`."""
+    metres = np.minimum(np.maximum(metres, 0), LENGTH - 1.001)
+    before = metres.astype(np.intp)
+    index = before + LENGTH * np.arange(len(table))[rows, None]
+    flat = table.reshape(-1)
+    here = flat[index]
+    return here + (metres - before) * (flat[index + 1] - here)

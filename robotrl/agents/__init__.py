@@ -1,0 +1,1 @@
+"""The hand-written algorithms. They know only Gymnasium's vector interface."""

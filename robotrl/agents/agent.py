@@ -1,0 +1,94 @@
+"""What the training driver needs from an algorithm."""
+
+import re
+from abc import ABC, abstractmethod
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import BeforeValidator, Field, field_validator
+
+from robotrl.errors import RobotrlError
+from robotrl.limits import MAX_BUFFER_BYTES, MAX_ENVS, MAX_LAYER_WIDTH
+from robotrl.policy.networks import Activation
+from robotrl.policy.policy import Brain
+from robotrl.seeds import Stream, derive_seed
+from robotrl.settings import Settings
+from robotrl.state import State, pack, prefixed, section, unpack
+from robotrl.stream import EnvStream
+
+Widths = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH)], ...],
+    BeforeValidator(lambda widths: (widths,) if isinstance(widths, int) else widths),
+    Field(min_length=1, max_length=16),
+]
+EnvCount = Annotated[int, Field(ge=1, le=MAX_ENVS)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class AgentSettings(Settings):
+    num_envs: EnvCount = 64
+    gamma: Share = 0.99
+    hidden: Widths = (64, 64)
+    activation: Activation = "relu"
+    device: str = "cpu"
+
+    @field_validator("device")
+    @classmethod
+    def _is_device(cls, name: str) -> str:
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+            raise ValueError("it must be 'cpu', 'cuda' or 'cuda:N'")
+        return name
+
+
+class Agent(ABC):
+    """An algorithm at work on one stream of experience."""
+
+    Settings: ClassVar[type[AgentSettings]]
+    default_steps: ClassVar[int]
+    brain: Brain
+
+    def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
+        if settings.device != "cpu" and not torch.cuda.is_available():
+            raise RobotrlError(f"device={settings.device!r} needs a GPU, and torch finds none.")
+        self.stream, self.settings = stream, settings
+        self.random = np.random.default_rng(derive_seed(seed, Stream.AGENT))
+
+    @abstractmethod
+    def iterate(self, progress: float) -> dict[str, float]:
+        """Gather a little experience and learn from it. `progress` runs from 0 to 1."""
+
+    def parts(self) -> dict[str, Any]:
+        """Whatever has `state()` and `restore()`, and belongs in a checkpoint."""
+        return {"brain": self.brain}
+
+    def state(self, final: bool = False) -> State:
+        """All that training depends on. The `final` one leaves out the bulky replay memory."""
+        state = {"random": pack(self.random.bit_generator.state)}
+        for name, part in self.parts().items():
+            if not (final and name == "replay"):
+                state |= prefixed(name, part.state())
+        return state
+
+    def restore(self, state: State) -> None:
+        self.random.bit_generator.state = unpack(state["random"])
+        for name, part in self.parts().items():
+            if stored := section(name, state):
+                part.restore(stored)
+
+    def start_from(self, brain: Brain) -> None:
+        """Begin with another run's weights."""
+        self.brain.restore(brain.state())
+
+    def episodes_were_cut(self) -> None:  # noqa: B027
+        """Called when a run resumes on an env that cannot go on mid-episode."""
+
+
+def check_buffer(steps: int, stream: EnvStream, setting: str, frames: int = 1) -> None:
+    """Refuse a store of this many steps, if it would pass the limit."""
+    size = steps * (stream.obs[0].nbytes // frames + 32)
+    if size > MAX_BUFFER_BYTES:
+        raise RobotrlError(
+            f"Storing {steps:,} steps takes {size / 2**30:,.0f} GiB, and the limit is "
+            f"{MAX_BUFFER_BYTES // 2**30} GiB. Lower {setting}."
+        )

@@ -1,0 +1,118 @@
+"""What `reinforce` and `ppo` share: the stochastic policy, its critic, and sampling from it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+from robotrl.agents.agent import Agent, AgentSettings
+from robotrl.agents.optimizer import Optimizer
+from robotrl.policy.actions import ActionLayout
+from robotrl.policy.networks import Architecture, convolutions_for
+from robotrl.policy.normalizer import channels_first
+from robotrl.policy.policy import Brain, PolicySpec
+from robotrl.stream import EnvStream, Transition
+
+_WARM_UP_STEPS = 16
+
+
+class PolicyGradientSettings(AgentSettings):
+    initial_std: float = Field(0.5, ge=0.01, le=5)  # σ at the start, where actions span [-1, 1]
+    entropy_bonus: float = Field(0.0, ge=0)
+    max_grad_norm: PositiveFloat = 1.0
+
+
+class Rollout(NamedTuple):
+    """Steps stacked as `(time, envs, ...)`, with what was sampled, before any clipping."""
+
+    steps: Transition
+    action: Tensor
+
+
+class PolicyGradientAgent(Agent):
+    def __init__(self, stream: EnvStream, settings: Any, seed: int, critic: bool = True) -> None:
+        super().__init__(stream, settings, seed)
+        actions = ActionLayout.of(stream.env.single_action_space)
+        inputs = channels_first(stream.layout.shape)
+
+        def network(outputs: int) -> Architecture:
+            layers = convolutions_for(inputs)
+            return Architecture(inputs, settings.hidden, outputs, settings.activation, False, layers)
+
+        # For each action dimension: μ and log σ², or else a logit for each option.
+        spec = PolicySpec(
+            stream.layout,
+            actions,
+            kind="categorical" if actions.levels else "gaussian",
+            network=network(actions.size * (actions.choices if actions.levels else 2)),
+            critic=network(1) if critic else None,
+            gamma=settings.gamma,
+        )
+        self.brain = brain = Brain(spec)
+        generator = torch.Generator().manual_seed(int(self.random.integers(2**63)))
+        brain.network.initialise(generator, head_gain=0.01)
+        if not actions.levels:
+            brain.network.head.bias.data[actions.size :] = 2 * math.log(settings.initial_std)
+        if brain.critic:
+            brain.critic.initialise(generator, head_gain=0.01)
+        self.optimizer = Optimizer(brain.to(settings.device), settings.max_grad_norm)
+
+    def parts(self) -> dict[str, Any]:
+        return super().parts() | {"optimizer": self.optimizer}
+
+    @torch.no_grad()
+    def collect(self, length: int | None) -> Rollout:
+        """Follow the policy for `length` steps or, with None, until no env has more to give."""
+        brain, stream = self.brain, self.stream
+        steps: list[Transition] = []
+        actions = []
+        while len(steps) != length if length else not stream.idle.all():
+            action = brain.distribution(brain.inputs(stream.obs)).sample(self.random)
+            steps.append(stream.step(brain.to_action(action).cpu().numpy()))
+            actions.append(action)
+        stacked = Transition(*map(np.stack, zip(*steps, strict=True)))
+        # A step that did not happen is no part of what came before it.
+        stacked.done[:-1] |= ~stacked.valid[1:]
+        return Rollout(stacked, torch.stack(actions))
+
+    def warm_up(self) -> None:
+        """Learn the observations' scale before the first update."""
+        if not self.stream.steps:
+            self.note_observations(self.collect(_WARM_UP_STEPS).steps)
+
+    def note_observations(self, steps: Transition) -> None:
+        self.brain.normalizer.update(self.brain.tensor(steps.obs[steps.valid]))
+
+    @torch.no_grad()
+    def values(self, obs: np.ndarray) -> np.ndarray:
+        """V(s) for observations `(time, envs, ...)`."""
+        x = self.brain.inputs(obs.reshape(-1, *obs.shape[2:]))
+        return self.brain.value(x).cpu().numpy().reshape(obs.shape[:2])
+
+    @torch.no_grad()
+    def critic_targets(self, returns: np.ndarray) -> Tensor:
+        """Returns in the critic's units, which follow the returns' scale (PopArt).
+
+        The critic's last layer is adjusted as the units move, so its estimates stay the same.
+        """
+        brain = self.brain
+        assert brain.critic is not None
+        shift, scale = float(brain.value_shift), float(brain.value_scale)
+        untrained = (shift, scale) == (0, 1)
+        rate = 1 if untrained else 0.1
+        new_shift = (1 - rate) * shift + rate * returns.mean()
+        new_scale = math.sqrt((1 - rate) * scale**2 + rate * np.mean((returns - new_shift) ** 2))
+        new_scale = max(new_scale, 1e-3 * abs(new_shift), 1e-20)
+        if not untrained:
+            brain.critic.head.weight *= scale / new_scale
+            brain.critic.head.bias.mul_(scale).add_(shift - new_shift).div_(new_scale)
+        brain.value_shift.fill_(new_shift)
+        brain.value_scale.fill_(new_scale)
+        return brain.tensor(((returns - new_shift) / new_scale).astype(np.float32))
+
+
+def standardized(values: np.ndarray) -> np.ndarray:
+    return ((values - values.mean()) / (values.std() or 1)).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Stable-Baselines3 behind robotrl's agent and policy types."""

@@ -1,0 +1,1 @@
+"""The one policy type that every algorithm produces. No MuJoCo."""

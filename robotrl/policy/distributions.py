@@ -1,0 +1,93 @@
+"""What a network's output means. Each class holds a batch, one state to a row."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# σ stays between 0.0025 and 7.4, so no log-probability is infinite.
+_LOG_VARIANCE_RANGE = (-12.0, 4.0)
+
+
+class Gaussian(NamedTuple):
+    """N(μ, σ²) for each action dimension. Both fields are `(rows, dimensions)`."""
+
+    mean: Tensor
+    log_variance: Tensor
+
+    @classmethod
+    def from_output(cls, output: Tensor) -> "Gaussian":
+        mean, log_variance = output.chunk(2, dim=-1)
+        return cls(mean, log_variance.clamp(*_LOG_VARIANCE_RANGE))
+
+    @property
+    def variance(self) -> Tensor:
+        return self.log_variance.exp()
+
+    def mode(self) -> Tensor:
+        return self.mean
+
+    def sample(self, random: np.random.Generator) -> Tensor:
+        noise = torch.from_numpy(random.standard_normal(self.mean.shape, np.float32))
+        return torch.addcmul(self.mean, self.variance.sqrt(), noise.to(self.mean.device))
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        """log P(a|s) = -½ Σ [(a - μ)² / σ² + log σ² + log 2π]"""
+        squared = (action - self.mean).square() / self.variance
+        return -0.5 * ((squared + self.log_variance).sum(-1) + action.shape[-1] * math.log(math.tau))
+
+    def entropy(self) -> Tensor:
+        return 0.5 * (self.log_variance + math.log(math.tau * math.e)).sum(-1)
+
+
+class Categorical(NamedTuple):
+    """One independent choice for each head. `logits` is `(rows, heads, choices)`."""
+
+    logits: Tensor
+
+    def mode(self) -> Tensor:
+        return self.logits.argmax(-1)
+
+    def sample(self, random: np.random.Generator) -> Tensor:
+        # The largest of the logits plus Gumbel noise is a draw from their softmax.
+        noise = torch.from_numpy(random.gumbel(size=self.logits.shape).astype(np.float32))
+        return (self.logits + noise.to(self.logits.device)).argmax(-1)
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        return self.logits.log_softmax(-1).gather(-1, action[..., None]).sum((-2, -1))
+
+    def entropy(self) -> Tensor:
+        log_probs = self.logits.log_softmax(-1)
+        return -(log_probs.exp() * log_probs).sum((-2, -1))
+
+
+class QValues(NamedTuple):
+    """`values` is `(rows, heads, choices)`. Q(s, a) is the mean of what `a` picks in each head.
+
+    So the best action is each head's best, and the cost is linear in the number of heads.
+    """
+
+    values: Tensor
+
+    def mode(self) -> Tensor:
+        return self.values.argmax(-1)
+
+    def sample(self, random: np.random.Generator) -> Tensor:
+        return self.mode()
+
+    def of(self, action: Tensor) -> Tensor:
+        return self.values.gather(-1, action[..., None]).mean((-2, -1))
+
+
+class Point(NamedTuple):
+    """A continuous action with no spread."""
+
+    action: Tensor
+
+    def mode(self) -> Tensor:
+        return self.action
+
+    def sample(self, random: np.random.Generator) -> Tensor:
+        return self.action

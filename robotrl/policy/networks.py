@@ -1,0 +1,92 @@
+"""The networks: a perceptron, with convolutions in front of it for images."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from robotrl.errors import RobotrlError
+from robotrl.state import State
+
+Activation = Literal["relu", "silu", "elu", "tanh"]
+_ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU, "elu": nn.ELU, "tanh": nn.Tanh}
+
+Convolution = tuple[int, int, int]  # channels, kernel size, stride
+ATARI_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
+SMALL_CONVOLUTIONS = ((16, 4, 4), (32, 3, 2))
+
+
+@dataclass(frozen=True)
+class Architecture:
+    inputs: tuple[int, ...]  # (features,), or (channels, height, width)
+    hidden: tuple[int, ...]
+    outputs: int
+    activation: Activation = "relu"
+    layer_norm: bool = False
+    convolutions: tuple[Convolution, ...] = ()
+    extra_inputs: int = 0  # joined to the features, for Q(s, a)
+
+
+def convolutions_for(inputs: tuple[int, ...]) -> tuple[Convolution, ...]:
+    """None for a vector, the Atari DQN's for a large image, and fewer for a small one."""
+    if len(inputs) == 1:
+        return ()
+    if min(inputs[1:]) < 12:
+        raise RobotrlError(f"An image must be at least 12 pixels each way, not {inputs[1:]}.")
+    return ATARI_CONVOLUTIONS if min(inputs[1:]) >= 64 else SMALL_CONVOLUTIONS
+
+
+class Stateful(nn.Module):
+    """A module that can go into a checkpoint."""
+
+    def state(self) -> State:
+        return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+
+    def restore(self, state: State) -> None:
+        self.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
+
+
+class Network(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        # torch's own initialisation would draw from the user's global generator.
+        with torch.random.fork_rng(devices=[]):
+            self.encoder = _encoder(architecture)
+            features = self.encoder(torch.zeros(1, *architecture.inputs)).shape[1]
+            widths = (features + architecture.extra_inputs, *architecture.hidden)
+            self.body = nn.Sequential()
+            for inputs, outputs in pairwise(widths):
+                self.body.append(nn.Linear(inputs, outputs))
+                if architecture.layer_norm:
+                    self.body.append(nn.LayerNorm(outputs, elementwise_affine=False))
+                self.body.append(_ACTIVATIONS[architecture.activation]())
+            self.head = nn.Linear(widths[-1], architecture.outputs)
+
+    def initialise(self, generator: torch.Generator, head_gain: float) -> None:
+        """Orthogonal weights. A small `head_gain` starts every output near its bias."""
+        for layer in self.weighted_layers():
+            nn.init.orthogonal_(layer.weight, head_gain if layer is self.head else 2**0.5, generator)
+            nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+
+    def weighted_layers(self) -> list[nn.Linear | nn.Conv2d]:
+        return [layer for layer in self.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.body(self.encoder(x)))
+
+    def for_each(self, x: Tensor, extras: Tensor) -> Tensor:
+        """The output for each row with each of `extras`, `(rows or 1, count, extra_inputs)`."""
+        features = self.encoder(x)[:, None].expand(-1, extras.shape[1], -1)
+        pairs = torch.cat([features, extras.expand(features.shape[0], -1, -1)], dim=-1)
+        return self.head(self.body(pairs))
+
+
+def _encoder(architecture: Architecture) -> nn.Sequential:
+    encoder, channels = nn.Sequential(), architecture.inputs[0]
+    for outputs, kernel, stride in architecture.convolutions:
+        encoder.extend([nn.Conv2d(channels, outputs, kernel, stride), nn.ReLU()])
+        channels = outputs
+    return encoder.append(nn.Flatten()) if architecture.convolutions else encoder

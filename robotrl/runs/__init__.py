@@ -1,0 +1,1 @@
+"""A run's folder, and the one driver that trains into it."""

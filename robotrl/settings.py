@@ -1,0 +1,65 @@
+"""Validated, frozen settings, and the TOML files that hold them."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pydantic
+
+from robotrl.errors import RobotrlError, existing, unknown
+
+
+class Settings(pydantic.BaseModel):
+    """A group of settings. Unknown names are refused."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        validate_default=True,
+        str_strip_whitespace=True,
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], owner: str) -> Self:
+        """Validate `values`, and explain the first mistake in one line."""
+        for name in values:
+            if name not in cls.model_fields:
+                raise unknown(f"{owner} setting", name, cls.model_fields)
+        try:
+            return cls(**values)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            reason = first["msg"].removeprefix("Value error, ")
+            which = f" {first['loc'][0]}={first['input']!r}" if first["loc"] else "s"
+            raise RobotrlError(f"Bad {owner} setting{which}: {reason}.") from None
+
+
+def _as_pair(value: Any) -> Any:
+    return (value, value) if np.isscalar(value) else value
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("the low end must come first")
+    return pair
+
+
+Range = Annotated[
+    tuple[pydantic.NonNegativeFloat, pydantic.NonNegativeFloat],
+    pydantic.BeforeValidator(_as_pair),
+    pydantic.AfterValidator(_ordered),
+]
+"""A setting that is drawn from `(low, high)`. One number fixes it."""
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    path = existing(path, "TOML file")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise RobotrlError(f"'{path}' is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise RobotrlError(f"'{path}' is not valid TOML: {error}.") from None

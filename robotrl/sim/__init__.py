@@ -1,0 +1,1 @@
+"""Tasks, the batched simulator and the Gymnasium views over it. No torch."""

@@ -1,0 +1,151 @@
+"""The class that every task, built in or a user's own, subclasses."""
+
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from pydantic import Field
+
+from robotrl.errors import RobotrlError
+from robotrl.sim.controls import ControlMap, scaled_controls
+from robotrl.sim.model import load_spec
+from robotrl.sim.physics import Physics
+from robotrl.sim.random import RowRandom, Rows
+from robotrl.sim.randomization import Randomization
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class View(NamedTuple):
+    """Where the camera is. Each field is one value for all rows, or one for each."""
+
+    lookat: ArrayLike
+    distance: ArrayLike
+    azimuth: ArrayLike = 120.0  # degrees
+    elevation: ArrayLike = -20.0
+
+
+class Task:
+    """A control problem, written once as NumPy over a batch of rows.
+
+    Set `model_file`, and write `observe` and `reward`. All the rest is optional. A task never
+    steps the physics, counts time or resets itself: the simulator does.
+    """
+
+    model_file: ClassVar[str | Path]  # MJCF, relative to the file that defines the task
+    control_period: ClassVar[float] = 0.02  # seconds per action, in whole physics steps
+    max_episode_steps: ClassVar[int] = 500
+    action_reach: ClassVar[float | None] = None  # if set, ±1 is this share of the range around home
+    action_names: ClassVar[tuple[str, ...]] = ()  # by default, those of the actuators
+    ends_on_success: ClassVar[bool] = True  # if not, success is judged at the time limit
+    subject: ClassVar[str | None] = None  # the body or site that the camera follows
+    failure_label: ClassVar[str] = "failed"
+    version: ClassVar[int] = 0  # raise it when old scores no longer compare
+    defaults: ClassVar[dict[str, dict[str, Any]]] = {}  # training settings, by algorithm
+
+    # These let a task match another implementation exactly.
+    observation_dtype: ClassVar[DTypeLike] = np.float32
+    fresh_fields: ClassVar[bool] = True  # if not, derived fields lag a substep, as after mj_step
+    raw_actions: ClassVar[bool] = False  # if so, an action is the controls themselves, unclipped
+
+    class Settings(Randomization):
+        """What users may change without editing the task. Subclass it to add your own."""
+
+        max_episode_steps: int | None = Field(None, ge=1)
+
+    # Given by the simulator before `setup`.
+    sim: Physics
+    random: RowRandom
+    dt: float  # the control period, as rounded
+    controls: ControlMap
+    home_qpos: np.ndarray
+    home_ctrl: np.ndarray
+    steps: np.ndarray  # (rows,): steps so far in the episode
+    action: np.ndarray  # (rows, actions): the latest, zero at the start
+    previous_action: np.ndarray
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings: Any = self.Settings.parse(settings, type(self).__name__)
+        self.model_path = self._find_model()
+        self.variables: dict[str, np.ndarray] = {}
+
+    def edit_model(self, spec: mujoco.MjSpec) -> None:
+        """Change the model before it is compiled: add a target, a site or a sensor."""
+
+    def setup(self) -> None:
+        """Create what the task remembers during an episode, with `self.variable`."""
+
+    def reset(self, rows: np.ndarray) -> None:
+        """Draw a start for these rows. They are at the home keyframe, with variables at zero."""
+
+    def control_map(self) -> ControlMap:
+        """How actions in [-1, 1] become controls."""
+        return scaled_controls(self.sim.model, self.home_ctrl, self.action_reach)
+
+    def act(self, action: np.ndarray) -> None:
+        """Write the controls, and anything else that must precede a step, such as wind."""
+        self.sim.ctrl[:] = action if self.raw_actions else self.controls(action)
+
+    def update(self, rows: Rows) -> None:
+        """Update variables from the physics of these rows, after each reset and each step."""
+
+    def observe(self) -> Mapping[str, np.ndarray] | np.ndarray:
+        """Named parts of shape `(rows, ...)`, joined in order. It must change nothing."""
+        raise RobotrlError(f"{type(self).__name__} needs an observe() method.")
+
+    def reward(self) -> Mapping[str, np.ndarray | float]:
+        """Named terms of shape `(rows,)`. Their sum is the reward."""
+        raise RobotrlError(f"{type(self).__name__} needs a reward() method.")
+
+    def failed(self) -> np.ndarray | None:
+        """Which rows have failed, `(rows,)`. None means that the task has no failure."""
+        return None
+
+    def succeeded(self) -> np.ndarray | None:
+        """Which rows have succeeded, `(rows,)`. None means that the task has no success."""
+        return None
+
+    def view(self) -> View:
+        """Where the camera is, in a video."""
+        return View(self.subject_position(), 1.5 * self.sim.model.stat.extent)
+
+    def decorate(self, spec: mujoco.MjSpec) -> None:
+        """Add scenery for the episode that starts in row 0. It is drawn, but never simulated."""
+
+    def draw_map(self, axes: "Axes") -> None:
+        """Draw row 0's ground from above. If a task does, reports draw paths over it."""
+
+    def subject_position(self) -> np.ndarray:
+        return self.sim.position(self.subject) if self.subject else self.sim.data("xpos")[:, 1]
+
+    def variable(self, *shape: int, dtype: DTypeLike = float) -> np.ndarray:
+        """An array `(rows, *shape)` that is zeroed at each reset and kept in checkpoints."""
+        array = self.variables[str(len(self.variables))] = np.zeros((self.sim.rows, *shape), dtype)
+        return array
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # `self.speed = ...` must not cut a variable loose from resets and checkpoints.
+        current = self.__dict__.get(name)
+        if current is not None and any(current is known for known in self.variables.values()):
+            current[...] = value
+        else:
+            super().__setattr__(name, value)
+
+    def load_spec(self) -> mujoco.MjSpec:
+        spec = load_spec(self.model_path)
+        self.edit_model(spec)
+        return spec
+
+    def _find_model(self) -> Path:
+        owner = next((cls for cls in type(self).__mro__ if "model_file" in vars(cls)), None)
+        if owner is None:
+            raise RobotrlError(f'{type(self).__name__} needs model_file = "robot.xml".')
+        # A class from a notebook has no file.
+        script = getattr(inspect.getmodule(owner), "__file__", None)
+        folder = Path(script).parent if script else Path()
+        return (folder / Path(self.model_file).expanduser()).absolute()
