@@ -60,7 +60,11 @@ class ArmPush(Task):
         seen = np.einsum(
             "nij,kni->knj",
             forearm,
-            [self.block - self.finger, self.target - self.block, self.sim.rotation("block")[:, :2, 0]],
+            [
+                self.block - self.finger,
+                self.target - self.block,
+                self.sim.rotation("block")[:, :2, 0],
+            ],
         )
         return {
             "joint_angles": self.sim.qpos[:, :2],

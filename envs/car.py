@@ -16,14 +16,16 @@ class Car(Task):
     subject = "car"
     failure_label = "fell"
 
-    def pedal_and_steering(self) -> ControlMap:
+    def pedal_and_steering(self, brake_gain: float) -> ControlMap:
         """A positive pedal drives the motor, and a negative one the four brakes."""
-        pedal = [1, -1, -1, -1, -1, 0, 0]
+        pedal = [1, *[-brake_gain] * 4, 0, 0]
         steering = [0, 0, 0, 0, 0, FULL_LOCK, FULL_LOCK]
         matrix = np.array([pedal, steering])
         return ControlMap(np.zeros(len(pedal)), matrix, *control_limits(self.sim.model))
 
-    def place(self, rows: np.ndarray, xy: np.ndarray, heading: np.ndarray, speed: np.ndarray) -> None:
+    def place(
+        self, rows: np.ndarray, xy: np.ndarray, heading: np.ndarray, speed: np.ndarray
+    ) -> None:
         """Set the car rolling at `xy`, a complex number."""
         qpos, qvel = self.sim.joint("car")
         qpos[rows, 0], qpos[rows, 1] = xy.real, xy.imag

@@ -42,7 +42,11 @@ class CartSwingUp(Task):
     def reward(self) -> dict[str, np.ndarray]:
         height = (1 + np.cos(self.pole.qpos)) / 2
         calm = np.exp(-((self.pole.qvel / 3) ** 2) - (self.cart.qpos / RAIL_END) ** 2)
-        return {"height": 0.3 * height, "balance": 0.7 * height**8 * calm, "fall": -5.0 * self.failed()}
+        return {
+            "height": 0.3 * height,
+            "balance": 0.7 * height**8 * calm,
+            "fall": -5.0 * self.failed(),
+        }
 
     def failed(self) -> np.ndarray:
         return np.abs(self.cart.qpos) > RAIL_END

@@ -35,7 +35,8 @@ class CliffCar(Car):
         spec.geom("ground").friction[0] = self.settings.grip
 
     def control_map(self) -> ControlMap:
-        return self.pedal_and_steering()
+        # At cruising speed, the brakes reach their limit at the end of the pedal's travel.
+        return self.pedal_and_steering(brake_gain=0.3)
 
     def setup(self) -> None:
         self.centre = self.variable(LENGTH, dtype=complex)
@@ -69,7 +70,9 @@ class CliffCar(Car):
         car, before = self._position()[rows], self.distance[rows, None].copy()
         metres = before + self.advance[rows, None]
         for _ in range(2):
-            relative = (car - look_up(self.centre, rows, metres)) / look_up(self.direction, rows, metres)
+            relative = (car - look_up(self.centre, rows, metres)) / look_up(
+                self.direction, rows, metres
+            )
             metres = np.clip(metres + relative.real, 0, LENGTH - 1)
         self.advance[rows] = (metres - before)[:, 0]
         self.distance[rows], self.offset[rows] = metres[:, 0], relative.imag[:, 0]
@@ -96,8 +99,9 @@ class CliffCar(Car):
     def reward(self) -> dict[str, np.ndarray]:
         # The whole road pays 10, so by default no distance makes up for a fall.
         fell = self.failed()
+        overshoot = np.maximum(self.distance - FINISH, 0) * self.succeeded()
         return {
-            "progress": 10 * self.advance / (FINISH - START),
+            "progress": 10 * (self.advance - overshoot) / (FINISH - START),
             "finish": 10.0 * (self.succeeded() & ~fell),
             "fall": -self.settings.fall_penalty * fell,
         }
@@ -124,7 +128,9 @@ class CliffCar(Car):
         coast.add_finish_line(spec, road, FINISH)
 
     def draw_map(self, axes: "Axes") -> None:
-        coast.draw_map(axes, coast.Road(self.centre[0], self.direction[0], self.settings.width), FINISH)
+        coast.draw_map(
+            axes, coast.Road(self.centre[0], self.direction[0], self.settings.width), FINISH
+        )
 
 
 def scripted_driver(obs: np.ndarray, brakes_for_bends: bool = True) -> np.ndarray:

@@ -32,7 +32,7 @@ class CliffStop(Car):
 
     def control_map(self) -> ControlMap:
         """-1 coasts and +1 brakes fully. There is no throttle, so lost speed stays lost."""
-        car = self.pedal_and_steering()
+        car = self.pedal_and_steering(brake_gain=1)
         half_brake = -car.matrix[:1] / 2
         return ControlMap(half_brake[0], half_brake, car.low, car.high)
 

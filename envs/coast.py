@@ -10,9 +10,20 @@ if TYPE_CHECKING:
 
 SEA_LEVEL = -32.0
 Colour = tuple[float, float, float]
-_WHITE, _BLACK, _YELLOW, _RED = (0.95, 0.95, 0.92), (0.1, 0.1, 0.1), (1, 0.78, 0.2), (0.9, 0.25, 0.15)
+_WHITE, _BLACK, _YELLOW, _RED = (
+    (0.95, 0.95, 0.92),
+    (0.1, 0.1, 0.1),
+    (1, 0.78, 0.2),
+    (0.9, 0.25, 0.15),
+)
 _ASPHALT, _GRASS, _FOAM = (0.3, 0.31, 0.34), (0.42, 0.6, 0.28), (0.62, 0.84, 0.88)
-_STRATA = [(0.84, 0.68, 0.5), (0.76, 0.55, 0.39), (0.86, 0.72, 0.55), (0.68, 0.5, 0.38), (0.5, 0.42, 0.37)]
+_STRATA = [
+    (0.84, 0.68, 0.5),
+    (0.76, 0.55, 0.39),
+    (0.86, 0.72, 0.55),
+    (0.68, 0.5, 0.38),
+    (0.5, 0.42, 0.37),
+]
 
 
 class Road(NamedTuple):
@@ -32,7 +43,10 @@ def add_cliff_road(spec: mujoco.MjSpec, road: Road) -> None:
     _add_sky_and_sea(spec, road.centre.mean())
     half = road.width / 2
     _add_mesh(spec, _strip(road, half, -half, 0), _ASPHALT)
-    lines = [_strip(road, side * half - 0.25 * side + 0.07, side * half - 0.25 * side - 0.07, 0.015) for side in (1, -1)]
+    lines = [
+        _strip(road, side * half - 0.25 * side + 0.07, side * half - 0.25 * side - 0.07, 0.015)
+        for side in (1, -1)
+    ]
     _add_mesh(spec, np.concatenate(lines), _WHITE)
     dashes = _strip(road, 0.07, -0.07, 0.015)
     _add_mesh(spec, dashes[np.arange(len(dashes)) % 5 < 2], _YELLOW)
@@ -46,10 +60,18 @@ def add_cliff_road(spec: mujoco.MjSpec, road: Road) -> None:
     caps = []
     for place in road.centre[0] + random.uniform(-40, 300, 16) + 1j * random.uniform(-130, 130, 16):
         if np.abs(road.centre - place).min() > 32:
-            rim = place + random.uniform(4, 9) * random.uniform(0.8, 1.2, 9) * np.exp(2j * np.pi * np.arange(9) / 9)
+            rim = place + random.uniform(4, 9) * random.uniform(0.8, 1.2, 9) * np.exp(
+                2j * np.pi * np.arange(9) / 9
+            )
             top = random.uniform(-18, 4)
             faces.append(_rock_faces(rim, top, 0.9, random))
-            caps.append(_quads(np.stack([_points(np.full(10, place), top + 1.5), _points(np.r_[rim, rim[0]], top)])))
+            caps.append(
+                _quads(
+                    np.stack(
+                        [_points(np.full(10, place), top + 1.5), _points(np.r_[rim, rim[0]], top)]
+                    )
+                )
+            )
     for layer, colour in enumerate([*_STRATA, _FOAM]):
         _add_mesh(spec, np.concatenate([rock[layer] for rock in faces]), colour, 0.22)
     _add_mesh(spec, np.concatenate(caps), _GRASS)
@@ -106,7 +128,9 @@ def _add_sky_and_sea(spec: mujoco.MjSpec, middle: complex) -> None:
     _add_mesh(spec, sea, (0.09, 0.42, 0.62))
 
 
-def _rock_faces(rim: np.ndarray, top: float, flare: float, random: np.random.Generator) -> list[np.ndarray]:
+def _rock_faces(
+    rim: np.ndarray, top: float, flare: float, random: np.random.Generator
+) -> list[np.ndarray]:
     """The faces below an anticlockwise rim, for each stratum and for the foam at their foot."""
     along = np.roll(rim, -1) - np.roll(rim, 1)
     outward = -1j * along / np.abs(along)

@@ -23,7 +23,10 @@ class Reacher(GymTask):
         # Uniform over a disc.
         radius = 0.2 * np.sqrt(self.random.uniform(rows))
         angle = self.random.uniform(rows, 0, 2 * np.pi)
-        self.sim.qpos[rows, 2], self.sim.qpos[rows, 3] = radius * np.cos(angle), radius * np.sin(angle)
+        self.sim.qpos[rows, 2], self.sim.qpos[rows, 3] = (
+            radius * np.cos(angle),
+            radius * np.sin(angle),
+        )
 
     def _miss(self) -> np.ndarray:
         return self.sim.position("fingertip") - self.sim.position("target")

@@ -30,7 +30,9 @@ class QuadrupedWalk(Task):
         self.sim.qpos[rows, 7:] += self.random.uniform(rows, -0.05, 0.05, 12)
 
     def update(self, rows: Rows) -> None:
-        motion = np.hstack([self.sim.sensor("velocity")[rows, :2], self.sim.sensor("spin")[rows, 2:]])
+        motion = np.hstack(
+            [self.sim.sensor("velocity")[rows, :2], self.sim.sensor("spin")[rows, 2:]]
+        )
         self.error[rows] = error = motion - self.command[rows]
         self.total_error[rows] += np.stack([np.hypot(*error[:, :2].T), np.abs(error[:, 2])], axis=1)
 

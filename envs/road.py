@@ -10,7 +10,9 @@ _BENDS, _BEND_SPACING, _FIRST_BEND = 6, 31, 20
 
 def draw_headings(random: RowRandom, rows: np.ndarray, curviness: float) -> np.ndarray:
     """Each road's heading at each metre, `(rows, LENGTH)`. It never doubles back on itself."""
-    begin, length, swing, side = random.uniform(rows, size=4 * _BENDS).reshape(-1, 4, _BENDS).swapaxes(0, 1)
+    begin, length, swing, side = (
+        random.uniform(rows, size=4 * _BENDS).reshape(-1, 4, _BENDS).swapaxes(0, 1)
+    )
     begin = _FIRST_BEND + _BEND_SPACING * np.arange(_BENDS) + 8 * begin
     length = 18 + 10 * length
     left_or_right = np.where(side[:, :1] < 0.5, 1, -1) * (-1) ** np.arange(_BENDS)

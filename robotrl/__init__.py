@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from robotrl.runs.run import Run, load, record_runs
     from robotrl.runs.training import resume, train
     from robotrl.settings import Range
-    from robotrl.sim.audit import check
     from robotrl.sim.task import Task
+    from robotrl.sources.check import check
     from robotrl.studies.compare import compare
     from robotrl.studies.reporting import report
     from robotrl.studies.tune import tune
@@ -48,7 +48,7 @@ _HOMES = {
     "Range": "settings",
     "Run": "runs.run",
     "Task": "sim.task",
-    "check": "sim.audit",
+    "check": "sources.check",
     "compare": "studies.compare",
     "evaluate": "review.evaluation",
     "from_sb3": "baselines.convert",

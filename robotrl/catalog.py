@@ -25,11 +25,18 @@ def _gymnasium_task(module: str, name: str, steps: int = 1000) -> tuple[str, Tas
 
 CUSTOM_TASKS = {
     "CliffCar-v0": TaskEntry("cliff_car:CliffCar", 300, "drive a winding road above a sheer drop"),
-    "CliffStop-v0": TaskEntry("cliff_stop:CliffStop", 100, "brake close to the edge on unknown grip"),
+    "CliffCarPixels-v0": TaskEntry(
+        "cliff_car_pixels:CliffCarPixels", 300, "the same road, from camera frames alone"
+    ),
+    "CliffStop-v0": TaskEntry(
+        "cliff_stop:CliffStop", 100, "brake close to the edge on unknown grip"
+    ),
     "CartSwingUp-v0": TaskEntry("cart_swing_up:CartSwingUp", 200, "swing a pole up and balance it"),
     "ArmPush-v0": TaskEntry("arm_push:ArmPush", 100, "push a block to a target on a table"),
     "DroneHover-v0": TaskEntry("drone_hover:DroneHover", 250, "fly to waypoints in gusts"),
-    "QuadrupedWalk-v0": TaskEntry("quadruped_walk:QuadrupedWalk", 250, "trot at a commanded velocity"),
+    "QuadrupedWalk-v0": TaskEntry(
+        "quadruped_walk:QuadrupedWalk", 250, "trot at a commanded velocity"
+    ),
 }
 GYMNASIUM_TASKS = dict(
     [

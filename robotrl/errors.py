@@ -1,6 +1,8 @@
 """The error that a user can fix, and the wording that its messages share."""
 
 import difflib
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -39,3 +41,35 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise RobotrlError(
             f'This needs {error.name}. In robotrl\'s folder, run: pip install ".[{extra}]"'
         ) from error
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a file belongs to Python, an installed package or robotrl, and so not to the user."""
+    package = Path(__file__).parent
+    homes = (
+        package,
+        (package / "envs").resolve(),
+        sysconfig.get_path("stdlib"),
+        sysconfig.get_path("scripts"),
+    )
+    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return in_packages or any(path.is_relative_to(home) for home in homes)
+
+
+def explain(error: BaseException) -> str | None:
+    """One line for an error that the user can fix, with its place if that is in their code.
+
+    None for any other error: that is a fault of robotrl's, and needs its traceback.
+    """
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}, line {error.lineno}: {error.msg}."
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [
+        f for f in frames if Path(f.filename).is_file() and not is_installed(Path(f.filename))
+    ]
+    text = str(error) if isinstance(error, RobotrlError) else f"{type(error).__name__}: {error}"
+    if theirs:
+        return f"{theirs[-1].filename}, line {theirs[-1].lineno}, in {theirs[-1].name}: {text}"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: '{error.filename}'." if error.filename else f"{error.strerror}."
+    return text if isinstance(error, RobotrlError) else None

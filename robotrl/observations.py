@@ -26,7 +26,9 @@ class Part:
 
     def pick(self, observation: Any) -> np.ndarray:
         for key in self.path:
-            if isinstance(key, str) and not (isinstance(observation, Mapping) and key in observation):
+            if isinstance(key, str) and not (
+                isinstance(observation, Mapping) and key in observation
+            ):
                 raise RobotrlError(f"The observation lacks the key {key!r}.")
             observation = observation[key]
         return np.asarray(observation)

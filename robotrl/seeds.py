@@ -14,7 +14,7 @@ class Stream(IntEnum):
     AGENT = 1
     VALIDATION = 2  # the starts that pick the best snapshot
     TEST = 3  # the starts that give a score
-    LOOKAHEAD = 4
+    SAMPLING = 4  # an evaluated policy's own draws
 
 
 def derive_seed(seed: int, stream: Stream, *more: int) -> int:

@@ -37,8 +37,16 @@ class Settings(pydantic.BaseModel):
             raise RobotrlError(f"Bad {owner} setting{which}: {reason}.") from None
 
 
+def as_sequence(value: Any) -> Any:
+    """Lets `64` and `"64,64"` stand for lists, as people type them."""
+    if isinstance(value, str):
+        return value.strip("()[] ").split(",")
+    return (value,) if np.isscalar(value) else value
+
+
 def _as_pair(value: Any) -> Any:
-    return (value, value) if np.isscalar(value) else value
+    values = as_sequence(value)
+    return 2 * tuple(values) if np.shape(values) == (1,) else values
 
 
 def _ordered(pair: tuple[float, float]) -> tuple[float, float]:

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from robotrl.errors import RobotrlError
+from robotrl.limits import MAX_EPISODE_STEPS
 from robotrl.observations import ObservationLayout
 from robotrl.state import prefixed, section
 
@@ -51,7 +52,7 @@ class EnvStream:
         # An env that can rest does not spend time on those steps.
         options = {"once": True} if once and self.env.metadata.get("can_rest") else None
         observation, self.info = self.env.reset(seed=seed, options=options)
-        self.obs = self.layout.flatten(observation)
+        self._see(observation)
         self.idle = np.zeros(self.num_envs, bool)  # the envs that will ignore their next action
         self._once = once
         self._returns = np.zeros(self.num_envs)
@@ -59,8 +60,8 @@ class EnvStream:
 
     def step(self, action: np.ndarray) -> Transition:
         observation, reward, terminated, truncated, self.info = self.env.step(action)
-        obs, next_obs = self.obs, self.layout.flatten(observation)
-        self.obs = next_obs
+        obs = self.obs
+        next_obs = self._see(observation)
         valid = ~self.idle
         reward = reward * valid
         ended = (terminated | truncated) & valid
@@ -70,6 +71,11 @@ class EnvStream:
         self.steps += int(np.count_nonzero(valid))
         if self._once:
             self.idle = done
+            if self._lengths.max() > MAX_EPISODE_STEPS:
+                raise RobotrlError(
+                    f"An episode has not ended after {MAX_EPISODE_STEPS:,} steps. "
+                    "Give the env a time limit."
+                )
         elif self._mode is AutoresetMode.NEXT_STEP:
             self.idle = ended
         if ended.any():
@@ -84,6 +90,10 @@ class EnvStream:
         _require_finite(reward, "reward")
         return Transition(obs, reward, next_obs, terminated & valid, done, valid)
 
+    def _see(self, observation: Any) -> np.ndarray:
+        self.raw_obs, self.obs = observation, self.layout.flatten(observation)
+        return self.obs
+
     def _restart(self, ended: np.ndarray) -> np.ndarray:
         """Leave `self.obs` at the next episodes' starts, and return the true last observations."""
         last = self.obs.copy()
@@ -92,7 +102,7 @@ class EnvStream:
                 last[row] = self.layout.flatten(self.info["final_obs"][row])[0]
         elif self._mode is AutoresetMode.DISABLED:
             observation, _ = self.env.reset(options={"reset_mask": ended})
-            self.obs = self.layout.flatten(observation)
+            self._see(observation)
         return last
 
     def _outcome(self, row: int, terminated: bool) -> Outcome:

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -13,22 +14,24 @@ from robotrl.limits import MAX_BUFFER_BYTES, MAX_ENVS, MAX_LAYER_WIDTH
 from robotrl.policy.networks import Activation
 from robotrl.policy.policy import Brain
 from robotrl.seeds import Stream, derive_seed
-from robotrl.settings import Settings
+from robotrl.settings import Settings, as_sequence
 from robotrl.state import State, pack, prefixed, section, unpack
 from robotrl.stream import EnvStream
 
 Widths = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH)], ...],
-    BeforeValidator(lambda widths: (widths,) if isinstance(widths, int) else widths),
+    BeforeValidator(as_sequence),
     Field(min_length=1, max_length=16),
 ]
 EnvCount = Annotated[int, Field(ge=1, le=MAX_ENVS)]
+BatchSize = Annotated[int, Field(ge=1, le=65_536)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class AgentSettings(Settings):
     num_envs: EnvCount = 64
-    gamma: Share = 0.99
+    gamma: BatchSize = Annotated[int, Field(ge=1, le=65_536)]
+Share = 0.99
     hidden: Widths = (64, 64)
     activation: Activation = "relu"
     device: str = "cpu"
@@ -46,7 +49,13 @@ class Agent(ABC):
 
     Settings: ClassVar[type[AgentSettings]]
     default_steps: ClassVar[int]
+    weight_parts: ClassVar[tuple[str, ...]] = ("brain",)  # what `start_from` takes over
     brain: Brain
+
+    @classmethod
+    def configure(cls, tuned: Mapping[str, Any], given: Mapping[str, Any], owner: str) -> Any:
+        """The settings: the user's, over those tuned for the task, over the algorithm's own."""
+        return cls.Settings.parse({**tuned, **given}, owner)
 
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
         if settings.device != "cpu" and not torch.cuda.is_available():
@@ -76,12 +85,23 @@ class Agent(ABC):
             if stored := section(name, state):
                 part.restore(stored)
 
-    def start_from(self, brain: Brain) -> None:
-        """Begin with another run's weights."""
-        self.brain.restore(brain.state())
+    def start_from(self, state: State) -> None:
+        """Begin with the weights in another run's checkpoint."""
+        for name in self.weight_parts:
+            part, stored = self.parts()[name], section(name, state)
+            if _shapes(stored) != _shapes(part.state()):
+                raise RobotrlError(
+                    "The run to start from has other networks. It needs the same algorithm, "
+                    "network settings, observations and actions."
+                )
+            part.restore(stored)
 
     def episodes_were_cut(self) -> None:  # noqa: B027
         """Called when a run resumes on an env that cannot go on mid-episode."""
+
+
+def _shapes(state: State) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in state.items()}
 
 
 def check_buffer(steps: int, stream: EnvStream, setting: str, frames: int = 1) -> None:

@@ -9,7 +9,15 @@ import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from robotrl.agents.agent import Agent, AgentSettings, EnvCount, Share, Widths, check_buffer
+from robotrl.agents.agent import (
+    Agent,
+    AgentSettings,
+    BatchSize,
+    EnvCount,
+    Share,
+    Widths,
+    check_buffer,
+)
 from robotrl.agents.optimizer import Optimizer, flatten_weights
 from robotrl.agents.replay import Replay
 from robotrl.errors import RobotrlError
@@ -46,7 +54,7 @@ class DQN(Agent):
         n_steps: int = Field(3, ge=1, le=32)
         replay_size: PositiveInt = 500_000
         learning_starts: PositiveInt = 4000  # steps in the memory before the first update
-        batch_size: int = Field(256, ge=1, le=65_536)
+        batch_size: BatchSize = 256
         steps_per_update: float = Field(32, ge=0.25)
         learning_rate: PositiveFloat = 1e-3  # falls linearly to zero
         target_rate: float = Field(0.02, gt=0, le=1)  # how fast the target network follows
@@ -55,6 +63,7 @@ class DQN(Agent):
         max_grad_norm: PositiveFloat = 10.0
 
     default_steps = 1_000_000
+    weight_parts = ("brain", "target", "rewards")
 
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
         super().__init__(stream, settings, seed)
@@ -66,14 +75,18 @@ class DQN(Agent):
         self.target = copy.deepcopy(self.brain.to(settings.device))
         self.optimizer = Optimizer(self.brain, settings.max_grad_norm)
         self._target_weights = flatten_weights(self.target)
-        self.replay = Replay(settings.replay_size, stream.obs, self.brain.spec.actions.heads, frames)
+        self.replay = Replay(
+            settings.replay_size, stream.obs, self.brain.spec.actions.heads, frames
+        )
         self.rewards = Normalizer(1)
 
     def _design(self) -> PolicySpec:
         settings, space = self.settings, self.stream.env.single_action_space
         pairs = settings.q_input == "state-action"
         if pairs and settings.grid == "per-dimension":
-            raise RobotrlError("q_input='state-action' tries whole actions, so it needs grid='joint'.")
+            raise RobotrlError(
+                "q_input='state-action' tries whole actions, so it needs grid='joint'."
+            )
         small = math.prod(ActionLayout.of(space, settings.bins).levels) <= _LARGEST_JOINT_GRID
         joint = pairs or settings.grid == "joint" or (settings.grid == "auto" and small)
         actions = ActionLayout.of(space, settings.bins, joint)
@@ -91,13 +104,17 @@ class DQN(Agent):
 
     def iterate(self, progress: float) -> dict[str, float]:
         settings = self.settings
-        explored = min(1, progress / settings.exploration_share) if settings.exploration_share else 1
+        explored = (
+            min(1, progress / settings.exploration_share) if settings.exploration_share else 1
+        )
         epsilon = 1 + explored * (settings.final_epsilon - 1)
         before = self.stream.steps
         self.collect(math.ceil(_ROUND_STEPS / self.stream.num_envs), epsilon)
         if len(self.replay) < min(settings.learning_starts, settings.replay_size // 2):
             return {"epsilon": epsilon}
-        due = int(self.stream.steps / settings.steps_per_update) - int(before / settings.steps_per_update)
+        due = int(self.stream.steps / settings.steps_per_update) - int(
+            before / settings.steps_per_update
+        )
         losses = [self.update(settings.learning_rate * (1 - progress)) for _ in range(due)]
         return {"epsilon": epsilon} | ({"loss": float(np.mean(losses))} if losses else {})
 
@@ -115,14 +132,22 @@ class DQN(Agent):
             self.replay.add(step, action, stream.obs)
             steps.append(step)
         brain.normalizer.update(brain.tensor(np.concatenate([s.obs[s.valid] for s in steps])))
-        self.rewards.update(torch.from_numpy(np.concatenate([s.reward[s.valid, None] for s in steps])))
+        self.rewards.update(
+            torch.from_numpy(np.concatenate([s.reward[s.valid, None] for s in steps]))
+        )
         # Q is learned in units of a typical reward, so one step size suits any scale of reward.
-        brain.value_scale.fill_(RS * float((self.rewards.mean**2 + self.rewards.variance).sqrt()) or 1)
+        brain.value_scale.fill_(
+            RS * float((self.rewards.mean**2 + self.rewards.variance).sqrt()) or 1
+        )
 
     def update(self, learning_rate: float) -> float:
         brain, settings = self.brain, self.settings
-        sample = self.replay.sample(settings.batch_size, settings.n_steps, settings.gamma, self.random)
-        action, reward, discount = map(brain.tensor, (sample.action, sample.reward, sample.discount))
+        sample = self.replay.sample(
+            settings.batch_size, settings.n_steps, settings.gamma, self.random
+        )
+        action, reward, discount = map(
+            brain.tensor, (sample.action, sample.reward, sample.discount)
+        )
         with torch.no_grad():
             next_x = brain.inputs(sample.next_obs)
             judge = self.target.distribution(next_x)
@@ -136,10 +161,6 @@ class DQN(Agent):
     def parts(self) -> dict[str, Any]:
         learner = {"target": self.target, "optimizer": self.optimizer, "rewards": self.rewards}
         return super().parts() | learner | {"replay": self.replay}
-
-    def start_from(self, brain: Brain) -> None:
-        super().start_from(brain)
-        self.target.restore(brain.state())
 
     def episodes_were_cut(self) -> None:
         self.replay.begin_episodes(self.stream.obs)

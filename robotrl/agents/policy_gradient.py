@@ -11,6 +11,7 @@ from torch import Tensor
 from robotrl.agents.agent import Agent, AgentSettings
 from robotrl.agents.optimizer import Optimizer
 from robotrl.policy.actions import ActionLayout
+from robotrl.policy.distributions import VARIANCE_GAIN
 from robotrl.policy.networks import Architecture, convolutions_for
 from robotrl.policy.normalizer import channels_first
 from robotrl.policy.policy import Brain, PolicySpec
@@ -40,7 +41,9 @@ class PolicyGradientAgent(Agent):
 
         def network(outputs: int) -> Architecture:
             layers = convolutions_for(inputs)
-            return Architecture(inputs, settings.hidden, outputs, settings.activation, False, layers)
+            return Architecture(
+                inputs, settings.hidden, outputs, settings.activation, False, layers
+            )
 
         # For each action dimension: μ and log σ², or else a logit for each option.
         spec = PolicySpec(
@@ -55,7 +58,9 @@ class PolicyGradientAgent(Agent):
         generator = torch.Generator().manual_seed(int(self.random.integers(2**63)))
         brain.network.initialise(generator, head_gain=0.01)
         if not actions.levels:
-            brain.network.head.bias.data[actions.size :] = 2 * math.log(settings.initial_std)
+            brain.network.head.bias.data[actions.size :] = (
+                2 * math.log(settings.initial_std) / VARIANCE_GAIN
+            )
         if brain.critic:
             brain.critic.initialise(generator, head_gain=0.01)
         self.optimizer = Optimizer(brain.to(settings.device), settings.max_grad_norm)

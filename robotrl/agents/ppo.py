@@ -23,7 +23,7 @@ class PPO(PolicyGradientAgent):
         rollout_steps: PositiveInt = 64  # of each env, in each round
         epochs: PositiveInt = 4
         batch_size: PositiveInt = 512
-        learning_rate: PositiveFloat = 1e-3  # falls linearly to zero
+        learning_rate: PositiveFloat = 2e-3  # falls linearly to zero
         gae_lambda: Share = 0.95
         clip: PositiveFloat = 0.2
 
@@ -43,7 +43,13 @@ class PPO(PolicyGradientAgent):
 
         value, next_value = self.values(steps.obs), self.values(steps.next_obs)
         advantages = generalized_advantages(
-            steps.reward, value, next_value, steps.terminated, steps.done, settings.gamma, settings.gae_lambda
+            steps.reward,
+            value,
+            next_value,
+            steps.terminated,
+            steps.done,
+            settings.gamma,
+            settings.gae_lambda,
         )[valid]
         x, action = brain.inputs(steps.obs[valid]), action[valid]
         with torch.no_grad():
@@ -54,16 +60,25 @@ class PPO(PolicyGradientAgent):
         for _ in range(settings.epochs):
             order = brain.tensor(self.random.permutation(len(x)))
             count = max(1, round(len(x) / settings.batch_size))
-            for batch in zip(*(field.index_select(0, order).tensor_split(count) for field in samples), strict=True):
+            for batch in zip(
+                *(field.index_select(0, order).tensor_split(count) for field in samples),
+                strict=True,
+            ):
                 loss = self.loss(*batch)
                 self.optimizer.minimise(loss, settings.learning_rate * (1 - progress))
         self.note_observations(steps)
         return {"loss": loss.item(), "entropy": old.entropy().mean().item()}
 
-    def loss(self, x: Tensor, action: Tensor, old_log_prob: Tensor, advantage: Tensor, target: Tensor) -> Tensor:
+    def loss(
+        self, x: Tensor, action: Tensor, old_log_prob: Tensor, advantage: Tensor, target: Tensor
+    ) -> Tensor:
         assert self.brain.critic is not None
         distribution = self.brain.distribution(x)
-        loss = clipped_loss(distribution.log_prob(action), old_log_prob, advantage, self.settings.clip)
+        loss = clipped_loss(
+            distribution.log_prob(action), old_log_prob, advantage, self.settings.clip
+        )
         if self.settings.entropy_bonus:
             loss = loss - self.settings.entropy_bonus * distribution.entropy().mean()
-        return loss.add(torch.nn.functional.mse_loss(self.brain.critic(x).view(-1), target), alpha=0.5)
+        return loss.add(
+            torch.nn.functional.mse_loss(self.brain.critic(x).view(-1), target), alpha=0.5
+        )

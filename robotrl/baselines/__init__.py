@@ -1,1 +1,1 @@
-"""Stable-Baselines3 behind robotrl's agent and policy types."""
+"""Stable-Baselines3's algorithms, behind the same interfaces as ours. Only this imports SB3."""

@@ -70,7 +70,9 @@ class ActionLayout:
         axes = [np.linspace(*axis) for axis in zip(self.low, self.high, self.levels, strict=True)]
         if self.joint:
             return np.array([list(itertools.product(*axes))])
-        return np.array([np.pad(axis, (0, self.choices - len(axis)), "edge") for axis in axes])[..., None]
+        return np.array([np.pad(axis, (0, self.choices - len(axis)), "edge") for axis in axes])[
+            ..., None
+        ]
 
     def padding(self) -> np.ndarray:
         """`(heads, choices)`: True for the options that a head with fewer levels lacks."""
@@ -94,7 +96,9 @@ class ActionLayout:
         grid = scores.reshape(-1, *self.levels)
         best = np.full((len(grid), self.size, max(self.levels)), np.nan, np.float32)
         for axis, count in enumerate(self.levels):
-            best[:, axis, :count] = np.moveaxis(grid, axis + 1, 1).reshape(len(grid), count, -1).max(-1)
+            best[:, axis, :count] = (
+                np.moveaxis(grid, axis + 1, 1).reshape(len(grid), count, -1).max(-1)
+            )
         return best
 
 

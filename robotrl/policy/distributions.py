@@ -9,6 +9,8 @@ from torch import Tensor
 
 # σ stays between 0.0025 and 7.4, so no log-probability is infinite.
 _LOG_VARIANCE_RANGE = (-12.0, 4.0)
+# The network's second output moves log σ² only this much, so σ shrinks more slowly than μ learns.
+VARIANCE_GAIN = 0.2
 
 
 class Gaussian(NamedTuple):
@@ -20,7 +22,7 @@ class Gaussian(NamedTuple):
     @classmethod
     def from_output(cls, output: Tensor) -> "Gaussian":
         mean, log_variance = output.chunk(2, dim=-1)
-        return cls(mean, log_variance.clamp(*_LOG_VARIANCE_RANGE))
+        return cls(mean, (VARIANCE_GAIN * log_variance).clamp(*_LOG_VARIANCE_RANGE))
 
     @property
     def variance(self) -> Tensor:
@@ -36,7 +38,9 @@ class Gaussian(NamedTuple):
     def log_prob(self, action: Tensor) -> Tensor:
         """log P(a|s) = -½ Σ [(a - μ)² / σ² + log σ² + log 2π]"""
         squared = (action - self.mean).square() / self.variance
-        return -0.5 * ((squared + self.log_variance).sum(-1) + action.shape[-1] * math.log(math.tau))
+        return -0.5 * (
+            (squared + self.log_variance).sum(-1) + action.shape[-1] * math.log(math.tau)
+        )
 
     def entropy(self) -> Tensor:
         return 0.5 * (self.log_variance + math.log(math.tau * math.e)).sum(-1)

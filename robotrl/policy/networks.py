@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,12 @@ from robotrl.errors import RobotrlError
 from robotrl.state import State
 
 Activation = Literal["relu", "silu", "elu", "tanh"]
-_ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU, "elu": nn.ELU, "tanh": nn.Tanh}
+ACTIVATIONS: dict[Activation, type[nn.Module]] = {
+    "relu": nn.ReLU,
+    "silu": nn.SiLU,
+    "elu": nn.ELU,
+    "tanh": nn.Tanh,
+}
 
 Convolution = tuple[int, int, int]  # channels, kernel size, stride
 ATARI_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
@@ -54,7 +59,7 @@ class Network(nn.Module):
         self.architecture = architecture
         # torch's own initialisation would draw from the user's global generator.
         with torch.random.fork_rng(devices=[]):
-            self.encoder = _encoder(architecture)
+            self.encoder = encoder(architecture.inputs[0], architecture.convolutions)
             features = self.encoder(torch.zeros(1, *architecture.inputs)).shape[1]
             widths = (features + architecture.extra_inputs, *architecture.hidden)
             self.body = nn.Sequential()
@@ -62,17 +67,16 @@ class Network(nn.Module):
                 self.body.append(nn.Linear(inputs, outputs))
                 if architecture.layer_norm:
                     self.body.append(nn.LayerNorm(outputs, elementwise_affine=False))
-                self.body.append(_ACTIVATIONS[architecture.activation]())
+                self.body.append(ACTIVATIONS[architecture.activation]())
             self.head = nn.Linear(widths[-1], architecture.outputs)
 
     def initialise(self, generator: torch.Generator, head_gain: float) -> None:
         """Orthogonal weights. A small `head_gain` starts every output near its bias."""
-        for layer in self.weighted_layers():
-            nn.init.orthogonal_(layer.weight, head_gain if layer is self.head else 2**0.5, generator)
-            nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
-
-    def weighted_layers(self) -> list[nn.Linear | nn.Conv2d]:
-        return [layer for layer in self.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+        for layer in weighted_layers(self):
+            nn.init.orthogonal_(
+                layer.weight, head_gain if layer is self.head else 2**0.5, generator
+            )
+            nn.init.zeros_(layer.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.body(self.encoder(x)))
@@ -84,9 +88,15 @@ class Network(nn.Module):
         return self.head(self.body(pairs))
 
 
-def _encoder(architecture: Architecture) -> nn.Sequential:
-    encoder, channels = nn.Sequential(), architecture.inputs[0]
-    for outputs, kernel, stride in architecture.convolutions:
-        encoder.extend([nn.Conv2d(channels, outputs, kernel, stride), nn.ReLU()])
+def weighted_layers(module: nn.Module) -> list[Any]:
+    """The layers that have parameters. Each has a weight and a bias."""
+    return [layer for layer in module.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+
+
+def encoder(channels: int, convolutions: tuple[Convolution, ...]) -> nn.Sequential:
+    """Turns an image into a vector. With no convolutions, it passes a vector through."""
+    layers = nn.Sequential()
+    for outputs, kernel, stride in convolutions:
+        layers.extend([nn.Conv2d(channels, outputs, kernel, stride), nn.ReLU()])
         channels = outputs
-    return encoder.append(nn.Flatten()) if architecture.convolutions else encoder
+    return layers.append(nn.Flatten()) if convolutions else layers

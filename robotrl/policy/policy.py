@@ -139,6 +139,25 @@ class Policy:
         choice = distribution.mode() if random is None else distribution.sample(random)
         return self.brain.to_action(choice).cpu().numpy()
 
+    @property
+    def lean_shape(self) -> tuple[int, ...]:
+        actions = self.spec.actions
+        return (actions.heads, actions.choices) if actions.levels else (actions.size,)
+
+    @torch.inference_mode()
+    def propose(self, flat: np.ndarray, lean: np.ndarray) -> np.ndarray:
+        """Actions that stray from the most likely by `lean`, in units of the policy's own doubt."""
+        brain = self.brain
+        distribution = brain.distribution(brain.inputs(flat))
+        if isinstance(distribution, Gaussian):
+            choice = distribution.mean + distribution.variance.sqrt() * brain.tensor(lean)
+        else:
+            scores = distribution[0]
+            best = scores.amax(-1, keepdim=True)
+            worst = torch.where(brain.padding < 0, best, scores).amin(-1, keepdim=True)
+            choice = (scores + (best - worst) / 2 * brain.tensor(lean)).argmax(-1)
+        return brain.to_action(choice).cpu().numpy()
+
     @torch.inference_mode()
     def value(self, flat: np.ndarray) -> np.ndarray:
         return self.brain.value(self.brain.inputs(flat)).cpu().numpy()

@@ -1,1 +1,1 @@
-"""A run's folder, and the one driver that trains into it."""
+"""A run's folder, and the one driver that trains every algorithm."""

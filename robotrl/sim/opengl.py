@@ -14,11 +14,15 @@ class NoOpenGLError(RobotrlError):
     """Nothing can be drawn on this machine."""
 
 
+def headless_backend() -> str:
+    """MuJoCo's default needs a display on Linux, and works without one elsewhere."""
+    return "egl" if sys.platform == "linux" else ""
+
+
 def make_context(width: int, height: int) -> Any:
     """The context that `MUJOCO_GL` names. Unset, it is EGL on Linux and the system's elsewhere."""
     chosen = os.environ.get("MUJOCO_GL", "").strip().lower()
-    # MuJoCo chose at its import, and on Linux its default needs a display.
-    backend = chosen or ("egl" if sys.platform == "linux" else "")
+    backend = chosen or headless_backend()
     try:
         module = import_module(f"mujoco.{backend}") if backend in ("egl", "osmesa") else mujoco
         context = module.GLContext(width, height)
@@ -28,5 +32,7 @@ def make_context(width: int, height: int) -> Any:
         if chosen:
             fix = f"MUJOCO_GL is {chosen!r}: try it unset. {fix}"
         reason = " ".join(str(error).split())
-        raise NoOpenGLError(f"Drawing needs OpenGL, which did not start ({reason}). {fix}") from error
+        raise NoOpenGLError(
+            f"Drawing needs OpenGL, which did not start ({reason}). {fix}"
+        ) from error
     return context

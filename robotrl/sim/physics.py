@@ -30,7 +30,7 @@ class Physics:
         self.rows = rows
         self._batch = Batch(model, rows, min(threads, rows), persistent=True)
         self._views: dict[tuple[str, str], np.ndarray] = {}
-        self._parameters: dict[str, np.ndarray] = {}
+        self.parameters: dict[str, np.ndarray] = {}
         self._warnings = self._batch.warning[:, _BAD_NUMBERS, 1]
         self._stage = _Stage.mjSTAGE_VEL if fresh else _Stage.mjSTAGE_NONE
         self._scratch = mujoco.MjData(model)
@@ -48,9 +48,9 @@ class Physics:
 
     def parameter(self, field: str) -> np.ndarray:
         """An MjModel field, such as "geom_friction", with its own value in each row."""
-        if field not in self._parameters:
-            self._parameters[field] = self._batch.expand(field)
-        return self._parameters[field]
+        if field not in self.parameters:
+            self.parameters[field] = self._batch.expand(field)
+        return self.parameters[field]
 
     def sensor(self, name: str) -> np.ndarray:
         """A sensor's reading, `(rows, dim)`."""
@@ -125,12 +125,12 @@ class Physics:
 
     def refresh(self, rows: np.ndarray | None) -> None:
         """Bring all that is derived up to date with a newly written state and parameters."""
-        if not self._parameters.keys().isdisjoint(mujoco.MjModel._setconst_inputs):
+        if not self.parameters.keys().isdisjoint(mujoco.MjModel._setconst_inputs):
             self._batch.set_const(rows)
         self._batch.forward(rows)
 
     def state(self) -> State:
-        return {"state": self._batch.state} | prefixed("parameter", self._parameters)
+        return {"state": self._batch.state} | prefixed("parameter", self.parameters)
 
     def restore(self, state: State) -> None:
         self.clear(np.arange(self.rows), -1)  # forgets earlier warnings

@@ -1,8 +1,9 @@
 """Draws stored poses of a task. Simulating never needs any of this."""
 
 import sys
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -26,8 +27,25 @@ class Pose(NamedTuple):
     view: np.ndarray  # look-at x, y, z, distance, azimuth, elevation
     subject: np.ndarray
 
-    def at(self, index: int | slice | tuple[slice, int]) -> "Pose":
+    def at(self, index: Any) -> "Pose":
         return Pose(*(field[index] for field in self))
+
+
+class Trail(NamedTuple):
+    """A line that is drawn into the scene."""
+
+    points: np.ndarray  # (count, 3)
+    rgba: np.ndarray  # a more opaque one is also thicker
+
+
+def pose_between(model: mujoco.MjModel, before: Pose, after: Pose, share: float) -> Pose:
+    """Frames fall between control steps. Rotations turn the short way, and mocap bodies jump."""
+    qpos, motion = before.qpos.copy(), np.empty(model.nv)
+    mujoco.mj_differentiatePos(model, motion, 1, before.qpos, after.qpos)
+    mujoco.mj_integratePos(model, qpos, motion, share)
+    change = after.view - before.view
+    change[4] = (change[4] + 180) % 360 - 180
+    return (before if share < 1 else after)._replace(qpos=qpos, view=before.view + share * change)
 
 
 def capture(task: Task) -> Pose:
@@ -43,7 +61,11 @@ def display_model(task: Task) -> mujoco.MjModel:
     """The task's model, with the scenery of the episode in row 0."""
     spec = task.load_spec()
     task.decorate(spec)
-    return compile_spec(spec, task.model_path)
+    model = compile_spec(spec, task.model_path)
+    for field, rows in task.sim.parameters.items():  # such as a size or colour drawn at reset
+        if getattr(model, field).shape == rows.shape[1:]:
+            getattr(model, field)[:] = rows[0]
+    return model
 
 
 def apply_pose(
@@ -82,19 +104,22 @@ class Renderer:
         quality = self.model.vis.quality
         quality.shadowsize = min(quality.shadowsize, 1024)
         quality.offsamples = min(quality.offsamples, 4)
-        quality.numslices, quality.numstacks = min(quality.numslices, 20), min(quality.numstacks, 10)
+        quality.numslices, quality.numstacks = (
+            min(quality.numslices, 20),
+            min(quality.numstacks, 10),
+        )
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
         # MuJoCo has no switch for fog in the XML, so a fog colour stands for one.
         self._scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = self.model.vis.rgba.fog[:3].any()
 
-    def render(self, pose: Pose, trails: list[tuple[np.ndarray, np.ndarray]] | None = None) -> np.ndarray:
-        """An RGB picture. Each trail is a line through `(points, 3)`, with its RGBA colour."""
+    def render(self, pose: Pose, trails: Sequence[Trail] = ()) -> np.ndarray:
+        """An RGB picture."""
         apply_pose(pose, self.model, self._data, self._camera)
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
             self.model, self._data, self._options, None, self._camera, everything, self._scene
         )
-        for points, colour in trails or []:
+        for points, colour in trails:
             self._add_trail(points, colour)
         width, height = self._size
         viewport, picture = mujoco.MjrRect(0, 0, width, height), np.empty((height, width, 3), "u1")

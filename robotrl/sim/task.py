@@ -47,6 +47,8 @@ class Task:
     failure_label: ClassVar[str] = "failed"
     version: ClassVar[int] = 0  # raise it when old scores no longer compare
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}  # training settings, by algorithm
+    frame_stack: ClassVar[int] = 1  # if the observation stacks frames, how many, the newest last
+    _folder: ClassVar[Path] = Path()
 
     # These let a task match another implementation exactly.
     observation_dtype: ClassVar[DTypeLike] = np.float32
@@ -142,10 +144,12 @@ class Task:
         return spec
 
     def _find_model(self) -> Path:
-        owner = next((cls for cls in type(self).__mro__ if "model_file" in vars(cls)), None)
-        if owner is None:
+        if not hasattr(self, "model_file"):
             raise RobotrlError(f'{type(self).__name__} needs model_file = "robot.xml".')
-        # A class from a notebook has no file.
-        script = getattr(inspect.getmodule(owner), "__file__", None)
-        folder = Path(script).parent if script else Path()
-        return (folder / Path(self.model_file).expanduser()).absolute()
+        return self._folder / Path(self.model_file).expanduser()
+
+    def __init_subclass__(cls) -> None:
+        if "model_file" in vars(cls):
+            # A class from a notebook has no file, and starts from the working directory.
+            script = getattr(inspect.getmodule(cls), "__file__", None)
+            cls._folder = Path(script).absolute().parent if script else Path.cwd()

@@ -44,6 +44,7 @@ class TaskVectorEnv(VectorEnv):
             "autoreset_mode": self._mode,
             "render_modes": ["rgb_array"],
             "render_fps": round(1 / simulator.dt),
+            "frame_stack": task.frame_stack,
             "can_rest": True,
             "can_restore": True,
         }
@@ -127,4 +128,6 @@ def make_registered(
     **settings: Any,
 ) -> TaskVectorEnv:
     """The entry point of `gymnasium.make_vec`."""
-    return TaskVectorEnv(task_class(task)(**settings), num_envs, autoreset_mode, threads, render_mode)
+    return TaskVectorEnv(
+        task_class(task)(**settings), num_envs, autoreset_mode, threads, render_mode
+    )

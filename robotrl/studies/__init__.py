@@ -1,1 +1,1 @@
-"""Many runs at once: comparisons and searches."""
+"""Many runs at once: comparisons, their reports, and the search for settings."""

@@ -1,0 +1,3 @@
+from robotrl.cli.main import main
+
+main()

@@ -1,0 +1,83 @@
+"""Options that several commands share, and how their text becomes values."""
+
+import inspect
+import re
+import tomllib
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from cyclopts import Parameter, Token
+
+from robotrl.errors import RobotrlError
+
+
+def _count(_: Any, tokens: Sequence[Token]) -> int:
+    number = float(tokens[0].value)
+    if not number.is_integer():
+        raise ValueError("It must be a whole number.")
+    return int(number)
+
+
+Steps = Annotated[
+    int | None, Parameter(converter=_count, help="A budget of env steps, such as 200000 or 2e5.")
+]
+Seconds = Annotated[float | None, Parameter(help="A budget of training time, in place of steps.")]
+Start = Annotated[int, Parameter(help="Chooses the starts. Training never saw any of them.")]
+Trust = Annotated[
+    bool, Parameter(negative=(), help="Run the task code that came with someone else's run.")
+]
+OtherTask = Annotated[str | None, Parameter(help="A task to use in place of the run's own.")]
+Snapshot = Annotated[
+    int | None, Parameter(help="An earlier policy of the run. 0 is the untrained one.")
+]
+Quiet = Annotated[bool, Parameter(negative=(), help="Show no progress.")]
+Videos = Annotated[bool, Parameter(help="Film clips for the report.")]
+Workers = Annotated[int | None, Parameter(help="Runs at a time. By default, one for each core.")]
+Sampled = Annotated[
+    bool, Parameter(negative=(), help="Sample actions, and do not take the most likely.")
+]
+Looking = Annotated[
+    bool, Parameter(negative=(), help="Plan each step with the simulator and the learned value.")
+]
+TaskChanges = Annotated[
+    list[str], Parameter(name="--set", help="NAME=VALUE: a setting of the task. Repeatable.")
+]
+Changes = Annotated[list[str], Parameter(name="--set", help="NAME=VALUE: any setting. Repeatable.")]
+
+
+def settings_from(pairs: Sequence[str]) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise RobotrlError(f"--set takes NAME=VALUE, not {pair!r}.")
+        settings[name] = _value(text)
+    return settings
+
+
+def task_settings_from(pairs: Sequence[str]) -> dict[str, Any]:
+    return {name.removeprefix("task."): value for name, value in settings_from(pairs).items()}
+
+
+def _value(text: str) -> Any:
+    """A TOML value, or else the text itself."""
+    try:
+        return tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")[
+            "value"
+        ]
+    except tomllib.TOMLDecodeError:
+        return float(text) if re.fullmatch(r"-?\.\d+", text) else text
+
+
+def size_from(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX×]\s*(\d+)\s*", text)):
+        raise RobotrlError(f"--size takes WIDTHxHEIGHT, such as 640x480, not {text!r}.")
+    return int(match[1]), int(match[2])
+
+
+def refuse_options(settings: dict[str, Any], function: Any) -> None:
+    """`--set out=x` would reach `function` twice."""
+    for name in settings.keys() & inspect.signature(function).parameters.keys() - {"algo"}:
+        raise RobotrlError(f"{name!r} is not a setting. See --help for its own option.")

@@ -1,0 +1,168 @@
+"""Commands about many runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import robotrl
+from robotrl.cli import options as o
+from robotrl.cli.printing import print_study, print_table
+
+_Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+def demo(*, out: Path | None = None, seconds: float = 25, quiet: o.Quiet = False) -> int:
+    """Learn to drive the cliff road, compare with SB3, and film it.
+
+    Args:
+        out: A folder for the study. By default, a new one in runs/.
+        seconds: Of training, for each of the five algorithms.
+    """
+    from robotrl.files import unused
+
+    algos = ["ppo", "dqn", "reinforce", "sb3-ppo", "sb3-dqn"]
+    out = out or unused(Path("runs", "demo"))
+    study = robotrl.compare("CliffCar-v0", algos, seeds=1, seconds=seconds, out=out, quiet=quiet)
+    print_study(study)
+    made = {
+        "Learning curves": "seconds.png",
+        "Before and after": "stages.mp4",
+        "Side by side": "side_by_side.mp4",
+    }
+    for what, name in made.items():
+        for path in study.path.glob(f"report/*/{name}"):
+            print(f"{what}: {path}")
+    print(f"Report: {study.report}")
+    return int(study.has_crashes)
+
+
+def compare(
+    *tasks: str,
+    algos: _Several = None,
+    seeds: int | None = None,
+    steps: o.Steps = None,
+    seconds: o.Seconds = None,
+    out: Path = Path("runs", "study"),
+    config: Path | None = None,
+    episodes: int | None = None,
+    target: float | None = None,
+    baseline: str | None = None,
+    changes: o.TaskChanges = [],
+    workers: o.Workers = None,
+    threads: int | None = None,
+    backend: str = "local",
+    address: str | None = None,
+    videos: o.Videos = True,
+    dry_run: Annotated[bool, Parameter(negative=())] = False,
+    quiet: o.Quiet = False,
+) -> int:
+    """Run tasks × algorithms × seeds, and write results.csv and report.html.
+
+    Args:
+        tasks: Tasks, or a study's TOML file.
+        algos: By default, ppo and sb3-ppo.
+        seeds: How many. By default, 5.
+        out: The study's folder. Running again does only what is unfinished.
+        config: A study's TOML file. Options win over it.
+        episodes: That give each run's score. By default, 100.
+        target: The return to time. By default, 90% success is timed.
+        baseline: The entry that others are held against. By default, the first of SB3's.
+        threads: Cores for each run. By default, 1.
+        backend: local or ray.
+        address: Of a Ray cluster to join.
+        dry_run: List the runs, and start none.
+    """
+    if len(tasks) == 1 and tasks[0].lower().endswith(".toml"):
+        tasks, config = (), Path(tasks[0])
+    study = robotrl.compare(
+        tasks or None,
+        algos and [name for each in algos for name in each.replace(",", " ").split()],
+        seeds=seeds,
+        steps=steps,
+        seconds=seconds,
+        out=out,
+        config=config,
+        episodes=episodes,
+        target=target,
+        baseline=baseline,
+        task_settings=o.task_settings_from(changes),
+        workers=workers,
+        threads=threads,
+        backend=backend,
+        address=address,
+        videos=videos,
+        dry_run=dry_run,
+        quiet=quiet,
+    )
+    if dry_run:
+        print_table(
+            [
+                {name: row[name] for name in ("task", "entry", "seed", "status")}
+                for row in study.results
+            ]
+        )
+        return 0
+    print_study(study)
+    print(f"Report: {study.report}")
+    return int(study.has_crashes)
+
+
+def report(
+    folder: Path,
+    /,
+    *,
+    videos: o.Videos = True,
+    task: o.OtherTask = None,
+    trust: o.Trust = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Rebuild the report of a run or a study.
+
+    Args:
+        folder: Of a run or a study.
+    """
+    print(robotrl.report(folder, task=task, trust=trust, videos=videos, quiet=quiet))
+
+
+def tune(
+    task: str,
+    /,
+    *,
+    algo: str = "ppo",
+    seconds: float = 600,
+    trials: int | None = None,
+    seeds: int = 2,
+    run_steps: o.Steps = None,
+    run_seconds: o.Seconds = None,
+    out: Path | None = None,
+    changes: o.Changes = [],
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+) -> None:
+    """Search an algorithm's settings, and write a config that train reads.
+
+    Args:
+        task: A built-in task, a Gymnasium id, or FILE.py:Class.
+        algo: One of those that `robotrl tasks` lists.
+        seconds: For the whole search. Runs that are under way then still finish.
+        trials: Stop once the search has this many.
+        seeds: Runs in each trial.
+        out: The search's folder. Running again goes on from its trials.
+        changes: NAME=VALUE: a setting to hold fixed. Repeatable.
+    """
+    o.refuse_options(fixed := o.settings_from(changes), robotrl.tune)
+    config = robotrl.tune(
+        task,
+        fixed.pop("algo", algo),
+        seconds=seconds,
+        trials=trials,
+        seeds=seeds,
+        run_steps=run_steps,
+        run_seconds=run_seconds,
+        out=out,
+        workers=workers,
+        quiet=quiet,
+        **fixed,
+    )
+    print(config)

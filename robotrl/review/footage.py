@@ -1,0 +1,145 @@
+"""A take as pictures at any moment of simulated time."""
+
+import math
+import os
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+from PIL import Image, ImageOps
+
+from robotrl.errors import RobotrlError
+from robotrl.review.takes import Take
+from robotrl.sim.opengl import headless_backend, make_context
+from robotrl.sim.rendering import Pose, Renderer, Trail, capture, display_model, pose_between
+from robotrl.sim.simulator import Simulator
+
+AFTERMATH_SECONDS = 2.5  # how long a fall is filmed past the end of its episode
+_CHOSEN, _BEST, _WORST = (
+    (1, 1, 1, 1),
+    np.array([0.3, 0.95, 0.5, 0.4]),
+    np.array([1, 0.25, 0.2, 0.4]),
+)
+
+
+class Footage(ABC):
+    """Moments must be asked for in order."""
+
+    def __init__(self, take: Take, size: tuple[int, int]) -> None:
+        self.take, self.size = take, size
+        self.seconds = take.seconds
+        self.failure_label = "failed"
+
+    @staticmethod
+    def of(take: Take, size: tuple[int, int]) -> "Footage":
+        return _Replayed(take, size) if take.poses else _Repeated(take, size)
+
+    def step_at(self, time: float) -> int:
+        """The step that is under way. Past the episode's end, its last."""
+        return min(int(time / self.take.dt + 1e-9), self.take.episode.length - 1)
+
+    @abstractmethod
+    def picture(self, time: float) -> Image.Image: ...
+
+    def speed(self, time: float) -> float | None:
+        return None
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class _Replayed(Footage):
+    """Draws a robotrl task's stored poses."""
+
+    def __init__(self, take: Take, size: tuple[int, int]) -> None:
+        super().__init__(take, size)
+        assert take.poses is not None
+        simulator = Simulator(take.source.task())
+        simulator.reset(np.array([0]), [take.start])
+        self._renderer = Renderer(display_model(simulator.task), size)
+        self._poses = take.poses
+        self.failure_label = simulator.task.failure_label
+        if take.episode.outcome == "failure":
+            self._add_aftermath(simulator)
+
+    def _add_aftermath(self, simulator: Simulator) -> None:
+        simulator.restore(self.take.last_state)
+        poses, last_action = [self._poses], self.take.tracks["action"][-1:]
+        for _ in range(round(AFTERMATH_SECONDS / simulator.dt)):
+            if simulator.step(0 * last_action).info["is_diverged"][0]:
+                break
+            poses.append(capture(simulator.task))
+        self._poses = Pose(*map(np.concatenate, zip(*poses, strict=True)))
+        self.seconds = (len(self._poses.qpos) - 1) * simulator.dt
+
+    def _interval(self, time: float) -> tuple[Pose, Pose, float]:
+        steps = time / self.take.dt
+        before = min(int(steps), len(self._poses.qpos) - 2)
+        return self._poses.at(before), self._poses.at(before + 1), min(steps - before, 1)
+
+    def picture(self, time: float) -> Image.Image:
+        pose = pose_between(self._renderer.model, *self._interval(time))
+        return Image.fromarray(self._renderer.render(pose, self._futures(time)))
+
+    def _futures(self, time: float) -> list[Trail]:
+        """What look-ahead weighed: red for the worst, green for the best, white for its choice."""
+        tracks = self.take.tracks
+        if "future_paths" not in tracks or time >= self.take.seconds:
+            return []
+        paths, scores = (
+            tracks["future_paths"][self.step_at(time)],
+            tracks["future_scores"][self.step_at(time)],
+        )
+        rank = scores.argsort().argsort() / (len(scores) - 1)
+        colours = _WORST + np.outer(rank, _BEST - _WORST)
+        colours[scores.argmax()] = _CHOSEN
+        return [Trail(path, colour) for path, colour in zip(paths, colours, strict=True)]
+
+    def speed(self, time: float) -> float:
+        before, after, _ = self._interval(time)
+        return math.dist(before.subject, after.subject) / self.take.dt
+
+    def close(self) -> None:
+        self._renderer.close()
+
+
+class _Repeated(Footage):
+    """A foreign env has no pose to store, so it plays the same actions again, and draws itself."""
+
+    def __init__(self, take: Take, size: tuple[int, int]) -> None:
+        super().__init__(take, size)
+        self._env: Any = take.source.foreign_env(render=True)
+        if isinstance(self._env, VectorEnv) or self._env.render_mode != "rgb_array":
+            raise RobotrlError(
+                f"To be filmed, {take.source.name}() must return one env with render_mode='rgb_array'."
+            )
+        self._env.reset(seed=take.start)
+        self._steps = 0
+        if hasattr(self._env.unwrapped, "mujoco_renderer"):
+            self._start_mujoco()
+
+    def _start_mujoco(self) -> None:
+        """Left to itself, Gymnasium's renderer tries a window first."""
+        make_context(16, 16).free()  # this explains a missing OpenGL
+        if "MUJOCO_GL" not in os.environ and headless_backend():
+            os.environ["MUJOCO_GL"] = headless_backend()
+            try:
+                self._env.render()
+            finally:
+                del os.environ["MUJOCO_GL"]
+
+    def picture(self, time: float) -> Image.Image:
+        tracks = self.take.tracks
+        while self._steps < min(round(time / self.take.dt), self.take.episode.length):
+            reward = self._env.step(tracks["action"][self._steps])[1]
+            if not np.isclose(reward, tracks["reward"][self._steps]):
+                raise RobotrlError(
+                    f"{self.take.source.name} does not repeat an episode from its seed, so it "
+                    "cannot be filmed. Draw its random numbers from self.np_random."
+                )
+            self._steps += 1
+        return ImageOps.pad(Image.fromarray(self._env.render()), self.size)
+
+    def close(self) -> None:
+        self._env.close()

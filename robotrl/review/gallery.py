@@ -1,0 +1,86 @@
+"""The clips and pictures that a report shows of one task."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pydantic
+
+from robotrl.policy.policy import Policy
+from robotrl.review import plots
+from robotrl.review.takes import Take, play_takes
+from robotrl.review.video import film
+from robotrl.sources.source import TaskSource
+
+Cast = Sequence[tuple[str, Policy]]
+
+EPISODES = 16  # the best, the typical and the worst are picked from this many
+_MAPPED_STARTS, _LONGEST_SECONDS = 4, 30.0
+_SIZE, _PANEL = (560, 420), (400, 300)
+
+
+class Clip(pydantic.BaseModel):
+    name: str  # of the video, without ".mp4"; its poster is the same with ".jpg"
+    title: str
+    caption: str
+    traces: str | None = None  # the picture that goes with it
+
+
+class Gallery(pydantic.BaseModel):
+    clips: list[Clip] = []
+    map: str | None = None
+
+
+def draw_map(source: TaskSource, cast: Cast, seed: int, folder: Path) -> str | None:
+    if not plots.has_map(source.task_class):
+        return None
+    takes = [(name, play_takes(policy, source, _MAPPED_STARTS, seed)) for name, policy in cast]
+    plots.plot_map(takes, folder / "map.png")
+    return "map.png"
+
+
+def film_clips(
+    source: TaskSource, entries: Cast, stages: Cast, seed: int, folder: Path
+) -> list[Clip]:
+    """`entries` starts with the leader, and `stages` are its policies over training."""
+    leader, policy = entries[0]
+    clips = []
+    for name, title, cast, caption in (
+        ("side_by_side", "Side by side", entries, "Each entry's median seed, from the same start."),
+        (
+            "stages",
+            "Before and after",
+            stages,
+            f"{leader} from one start, at stages of its training.",
+        ),
+    ):
+        if len(cast) > 1:
+            takes = [(label, play_takes(each, source, 1, seed)[0]) for label, each in cast]
+            _film(takes, folder / name, panel=_PANEL)
+            clips.append(Clip(name=name, title=title, caption=caption))
+    ranked = sorted(
+        play_takes(policy, source, EPISODES, seed), key=lambda take: take.episode.total_reward
+    )
+    for name, take in (
+        ("typical", ranked[EPISODES // 2]),
+        ("best", ranked[-1]),
+        ("worst", ranked[0]),
+    ):
+        seconds = _film([(leader, take)], folder / name, panel=_SIZE)
+        plots.plot_traces(take, seconds, folder / f"{name}.png")
+        episode = take.episode
+        caption = f"{leader}, of {EPISODES} episodes: {episode.outcome}, return {episode.total_reward:,.1f}."
+        clips.append(
+            Clip(
+                name=name,
+                title=f"{name.capitalize()} episode",
+                caption=caption,
+                traces=f"{name}.png",
+            )
+        )
+    return clips
+
+
+def _film(takes: list[tuple[str, Take]], stem: Path, panel: tuple[int, int]) -> float:
+    """Write a clip and its poster, and return its length in seconds."""
+    video = film(takes, stem.with_suffix(".mp4"), panel=panel, longest=_LONGEST_SECONDS)
+    return video.save_poster(stem.with_suffix(".jpg"))

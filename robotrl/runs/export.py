@@ -1,0 +1,110 @@
+"""A policy as one ONNX file, which runs with neither torch nor robotrl."""
+
+import dataclasses
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from robotrl.errors import RobotrlError, import_extra
+from robotrl.files import write_atomically
+from robotrl.policy.policy import Brain, Policy
+from robotrl.runs.folder import RunRecord
+from robotrl.runs.interface import Controls
+
+_TOLERANCE = 1e-4  # of an action's range; float32 sums taken in another order stay well inside it
+
+
+class _Controller(nn.Module):
+    """Raw observations to the action and, where the task's map is known, to the controls."""
+
+    def __init__(self, brain: Brain, controls: Controls | None) -> None:
+        super().__init__()
+        self.brain = brain
+        self.controls = controls and {name: torch.tensor(value) for name, value in controls}
+
+    def forward(self, obs: Tensor) -> tuple[Tensor, ...]:
+        action = self.brain(obs)
+        if not (known := self.controls):
+            return (action,)
+        return action, (known["offset"] + action @ known["matrix"]).clamp(
+            known["low"], known["high"]
+        )
+
+
+def export(policy: Policy, path: Path, record: RunRecord) -> Path:
+    if path.suffix.lower() != ".onnx":
+        raise RobotrlError(f"An export's name must end in .onnx, and '{path}' does not.")
+    import_extra("onnxscript", "onnx")
+    runtime = import_extra("onnxruntime", "onnx")
+    controls, samples = record.interface and record.interface.controls, sample_observations(policy)
+    model = _trace(_Controller(policy.brain, controls), samples[:2])
+    for name, value in _metadata(policy, record).items():
+        model.metadata_props.add(key=name, value=json.dumps(value))
+    content = model.SerializeToString()
+    _check(policy, samples, runtime.InferenceSession(content).run(["action"], {"obs": samples})[0])
+    write_atomically(path, content)
+    return path
+
+
+def _trace(controller: _Controller, example: np.ndarray) -> Any:
+    # The exporter chatters about optional packages and its own deprecations.
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program: Any = torch.onnx.export(
+            controller.eval(),
+            (torch.from_numpy(example),),
+            input_names=["obs"],
+            output_names=["action", "ctrl"] if controller.controls else ["action"],
+            dynamic_shapes=({0: "batch"},),
+            verbose=False,
+        )
+    logger.setLevel(level)
+    model = program.model_proto
+    graph = model.graph
+    for item in graph, *graph.node, *graph.input, *graph.output, *graph.value_info:
+        del item.metadata_props[:]  # stack traces, with the paths of this machine
+    return model
+
+
+def _metadata(policy: Policy, record: RunRecord) -> dict[str, Any]:
+    metadata = {
+        "task": record.task.name,
+        "algo": record.algo,
+        "observation_layout": dataclasses.asdict(policy.spec.observations),
+        "action_layout": dataclasses.asdict(policy.spec.actions),
+    }
+    return metadata | (record.interface.model_dump() if record.interface else {})
+
+
+def sample_observations(policy: Policy, count: int = 256) -> np.ndarray:
+    """From ordinary ones up to ones that saturate the normaliser and the actions."""
+    random, shape = np.random.default_rng(0), (count, *policy.spec.observations.shape)
+    if policy.spec.observations.image:
+        return random.integers(256, size=shape, dtype=np.uint8)
+    normalizer: Any = policy.brain.normalizer
+    spread = np.geomspace(0.1, 30, count)[:, None] * normalizer.variance.sqrt().numpy()
+    return (normalizer.mean.numpy() + spread * random.standard_normal(shape)).astype(np.float32)
+
+
+def _check(policy: Policy, samples: np.ndarray, exported: np.ndarray) -> None:
+    layout = policy.spec.actions
+    error = np.abs(exported - policy.act(samples)).reshape(len(samples), -1)
+    wrong = (error > _TOLERANCE * np.subtract(layout.high, layout.low)).any(axis=1)
+    if layout.levels:  # where two options tie, rounding may pick either
+        with torch.no_grad():
+            best = (
+                policy.brain.distribution(policy.brain.inputs(samples))[0].sort().values[..., -2:]
+            )
+        wrong &= ~torch.isclose(best[..., 0], best[..., -1], atol=1e-5).any(dim=1).numpy()
+    if wrong.any():
+        raise RobotrlError(
+            f"The export differs from the policy by {error.max():.2g}, so it was not written."
+        )

@@ -1,0 +1,90 @@
+"""What has happened in a run so far."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from robotrl.runs.recipe import Budget
+from robotrl.state import State, pack, unpack
+from robotrl.stream import EnvStream, Episode
+
+_WINDOW = 100  # episodes that the running figures cover
+_ROW_SHARE, _ROW_SECONDS = 0.005, 10.0  # a row is due after this share of the budget, or this long
+
+Metrics = dict[str, Any]
+
+
+@dataclass
+class History:
+    budget: Budget
+    steps: int = 0
+    seconds: float = 0.0
+    episodes: int = 0
+    failures: int = 0
+    diverged: int = 0
+    has_success: bool = False
+    recent: list[Episode] = field(default_factory=list)
+    rows: list[Metrics] = field(default_factory=list)
+    snapshots: list[tuple[int, float]] = field(
+        default_factory=list
+    )  # the steps and seconds of each
+
+    @property
+    def progress(self) -> float:
+        return self.budget.share_used(self.steps, self.seconds)
+
+    def note(self, stream: EnvStream, seconds: float) -> None:
+        """Take in the episodes that the stream has finished."""
+        ended = [episode for _, episode in stream.finished]
+        stream.finished.clear()
+        self.steps, self.seconds = stream.steps, seconds
+        self.has_success |= stream.reports_success
+        self.episodes += len(ended)
+        self.failures += sum(episode.outcome == "failure" for episode in ended)
+        self.diverged += sum(episode.outcome == "diverged" for episode in ended)
+        self.recent = (self.recent + ended)[-max(_WINDOW, len(ended)) :]
+
+    def row_is_due(self) -> bool:
+        if not self.rows or self.progress >= 1:
+            return True
+        steps, seconds = self.rows[-1]["steps"], self.rows[-1]["seconds"]
+        advance = self.progress - self.budget.share_used(steps, seconds)
+        return advance >= _ROW_SHARE or self.seconds - seconds >= _ROW_SECONDS
+
+    def add_row(self, of_agent: Metrics) -> Metrics:
+        """Counts are totals. Means and rates are of recent episodes, played with exploration."""
+        count = len(self.recent)
+
+        def mean(values: Any) -> float | None:
+            return sum(values) / count if count else None
+
+        row = {
+            name: getattr(self, name)
+            for name in ("steps", "seconds", "episodes", "failures", "diverged")
+        }
+        row |= {
+            "mean_return": mean(e.total_reward for e in self.recent),
+            "success_rate": mean(e.outcome == "success" for e in self.recent)
+            if self.has_success
+            else None,
+            "failure_rate": mean(e.outcome == "failure" for e in self.recent),
+        }
+        self.rows.append(row | of_agent)
+        return self.rows[-1]
+
+    def snapshot_is_due(self, count: int) -> bool:
+        """One is taken at the start, and one as each `count`-th of the budget ends."""
+        if not self.snapshots:
+            return True
+        last = self.budget.share_used(*self.snapshots[-1])
+        return int(count * min(self.progress, 1)) > int(count * last)
+
+    def state(self) -> State:
+        plain = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
+        return {"json": pack(plain | {"budget": self.budget.model_dump()})}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        plain = unpack(state["json"])
+        recent = [Episode(*episode) for episode in plain["recent"]]
+        return cls(**plain | {"budget": Budget(**plain["budget"]), "recent": recent})

@@ -1,0 +1,98 @@
+"""Tasks × algorithms × seeds, from a plan to a report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from robotrl.errors import RobotrlError, import_extra, unknown
+from robotrl.files import locked
+from robotrl.progress import progress, say
+from robotrl.sources.source import TaskLike
+from robotrl.studies.cluster import run_on_ray
+from robotrl.studies.job import Job, Outcome
+from robotrl.studies.local import run_locally
+from robotrl.studies.plan import Plan
+from robotrl.studies.reporting import report_study
+from robotrl.studies.study import Slot, Study
+
+
+def compare(
+    tasks: Sequence[TaskLike] | TaskLike | None = None,
+    algos: Sequence[str] | None = None,
+    *,
+    out: str | Path = "runs/study",
+    config: str | Path | None = None,
+    task_settings: Mapping[str, Any] | None = None,
+    backend: str = "local",
+    address: str | None = None,
+    workers: int | None = None,
+    videos: bool = True,
+    dry_run: bool = False,
+    quiet: bool = False,
+    **plan: Any,
+) -> Study:
+    """Run what is unfinished of a study in `out`, and write its results and its report.
+
+    `plan` holds `seeds`, `steps` or `seconds`, `variants`, and the other keys of a study's TOML
+    file. They win over those in `config`. With `dry_run`, nothing is run or written.
+    """
+    check_backend(backend, address, workers)
+    asked = Plan.read(config, {"tasks": tasks, "algos": algos, "task": task_settings} | plan)
+    jobs, path = asked.jobs(), Path(out).expanduser()
+    study = _with_plan(path, asked, jobs)
+    if dry_run:
+        return study
+    with locked(path):
+        study = _with_plan(path, asked, jobs)  # as it is now that no one else can change it
+        study.save()
+        if to_do := [job for job in jobs if not study.is_done(Slot.of(job))]:
+            ended = (
+                run_on_ray(to_do, workers, address)
+                if backend == "ray"
+                else run_locally(to_do, workers)
+            )
+            _collect(study, ended, len(jobs) - len(to_do), len(jobs), quiet)
+        study.write_results()
+        report_study(
+            study,
+            videos=videos,
+            quiet=quiet,
+            sources={job.parcel.stored.name: job.parcel for job in jobs},
+        )
+    return study
+
+
+def check_backend(backend: str, address: str | None, workers: int | None) -> None:
+    if backend not in ("local", "ray"):
+        raise unknown("backend", backend, ("local", "ray"))
+    if backend == "ray":
+        import_extra("ray", "ray")
+    elif address:
+        raise RobotrlError("An address is for Ray. Add --backend ray.")
+    if workers is not None and workers < 1:
+        raise RobotrlError(f"workers must be at least 1, not {workers}.")
+
+
+def _with_plan(path: Path, plan: Plan, jobs: list[Job]) -> Study:
+    study = Study.open_or_start(path)
+    study.add(jobs)
+    study.record.baseline = (
+        plan.baseline_name() if plan.baseline else study.record.baseline or plan.baseline_name()
+    )
+    for name, target in plan.targets(list(study.record.tasks)).items():
+        study.record.tasks[name].target = target
+    return study
+
+
+def _collect(
+    study: Study, ended: Iterator[tuple[Job, Outcome]], done: int, total: int, quiet: bool
+) -> None:
+    with closing(ended), progress("study", quiet) as show:  # type: ignore[type-var]
+        show(done / total, f"{done} of {total} runs")
+        for job, outcome in ended:
+            study.store(Slot.of(job), outcome)
+            done += 1
+            if outcome.error:
+                say(f"{job} crashed: {outcome.error.splitlines()[-1]}", quiet)
+            show(done / total, f"{done} of {total} runs, the latest {job}")
