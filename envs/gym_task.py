@@ -10,6 +10,7 @@ import numpy as np
 from robotrl.sim.task import Task, View
 
 ASSETS = Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets"
+_FLOOR = (0.5, 0.55, 0.62), (0.44, 0.49, 0.57)
 
 
 class GymTask(Task):
@@ -41,8 +42,12 @@ class GymTask(Task):
         for geom in spec.worldbody.geoms:
             if geom.type == mujoco.mjtGeom.mjGEOM_PLANE and geom.material:
                 floor = spec.material(geom.material)
-                floor.texuniform, floor.texrepeat = True, (2, 2)
-                geom.size = (0, 0, 10)
+                floor.texuniform, floor.texrepeat = True, (1, 1)
+                geom.size = (0, 0, 1000)
+                # Its black and white checks would shimmer in the distance.
+                checks = spec.texture(floor.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB])
+                checks.rgb1, checks.rgb2, checks.width, checks.height = *_FLOOR, 64, 64
+                geom.rgba = (1, 1, 1, 1)
 
 
 def clip(values: np.ndarray, limit: float) -> np.ndarray:

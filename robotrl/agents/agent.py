@@ -30,8 +30,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 class AgentSettings(Settings):
     num_envs: EnvCount = 64
-    gamma: BatchSize = Annotated[int, Field(ge=1, le=65_536)]
-Share = 0.99
+    gamma: Share = 0.99
     hidden: Widths = (64, 64)
     activation: Activation = "relu"
     device: str = "cpu"

@@ -127,7 +127,7 @@ class DQN(_OffPolicy):
         num_envs: EnvCount = 32
         hidden: Widths = (128, 128)
         bins: int = Field(3, ge=2)
-        target_update_interval: PositiveInt = 1  # steps; `tau` says how far the target then moves
+        target_update_interval: PositiveInt = 64  # steps; `tau` says how far the target then moves
         exploration_fraction: float = Field(0.1, gt=0, le=1)
         exploration_final_eps: Share = 0.05
 

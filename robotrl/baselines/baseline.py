@@ -52,9 +52,8 @@ class Baseline(Agent):
 
     @classmethod
     def _passed_on(cls) -> set[str]:
-        return cls.Settings.model_fields.keys() & inspect.signature(cls.algorithm).parameters - {
-            "device"
-        }
+        arguments = inspect.signature(cls.algorithm).parameters.keys() - {"device"}
+        return arguments & cls.Settings.model_fields.keys()
 
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
         super().__init__(stream, settings, seed)
@@ -79,7 +78,7 @@ class Baseline(Agent):
             )
         self.model.set_logger(Logger(None, []))
         # SB3 would measure progress within each call of `learn`. The driver knows the whole run's.
-        self.model._update_current_progress_remaining = lambda *_: None  # type: ignore[method-assign, assignment]
+        self.model._update_current_progress_remaining = lambda *_: None
 
     def action_layout(self) -> ActionLayout:
         return ActionLayout.of(self.stream.env.single_action_space)
@@ -119,11 +118,8 @@ class Baseline(Agent):
                     raise
                 raise RobotrlError("SB3's weights became NaN. Lower learning_rate.") from None
         logged = self.model.logger.name_to_value
-        return {
-            "loss": float(logged[key])
-            for key in ("train/value_loss", "train/critic_loss", "train/loss")
-            if key in logged
-        }
+        losses = [logged[key] for key in ("train/loss", "train/critic_loss") if key in logged]
+        return {"loss": float(losses[0])} if losses else {}
 
     @contextmanager
     def _own_randomness(self) -> Iterator[None]:

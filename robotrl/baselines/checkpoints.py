@@ -81,8 +81,8 @@ class _Learner(_Part):
             if key in _COUNTERS:
                 setattr(self.model, key, array.item())
             else:
-                which, index, name = key.split(".")
-                moments[int(which)][int(index)][name] = torch.tensor(array)
+                owner, index, name = key.split(".")
+                moments[int(owner)][int(index)][name] = torch.tensor(array)
         for which, optimizer in enumerate(self._optimizers()):
             optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(moments[which])})
 

@@ -104,7 +104,7 @@ def to_brain(
     if not observations.image:
         _copy_statistics(normalize, brain)
     if normalize and normalize.norm_reward:
-        brain.value_scale.fill_(np.sqrt(normalize.ret_rms.var + normalize.epsilon))
+        brain.value_scale.fill_(float(normalize.ret_rms.var + normalize.epsilon) ** 0.5)
     if not actions.levels and not spec.squash:
         _rescale_actions(model.action_space, brain.network.head)
     return brain

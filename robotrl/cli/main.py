@@ -1,6 +1,7 @@
 """The `robotrl` command. Each command imports what it needs itself, so `--help` is quick."""
 
 import sys
+from collections.abc import Callable
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -16,7 +17,7 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_value",
 )
-_COMMANDS = (
+_COMMANDS: tuple[Callable[..., object], ...] = (
     studies.demo,
     tasks.tasks,
     runs.train,

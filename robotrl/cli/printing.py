@@ -31,7 +31,8 @@ def print_evaluation(result: "Evaluation") -> None:
     if result.lookahead:
         print("With look-ahead, which uses the simulator. Do not compare this with plain scores.")
     print(
-        f"{result.episodes} episodes, after {result.train_steps:,} steps and {result.train_seconds:.1f} s of training"
+        f"{result.episodes} episodes, after {result.train_steps:,} steps "
+        f"and {result.train_seconds:.1f} s of training"
     )
     for name in "mean_return", "success_rate", "failure_rate", "timeout_rate":
         if summary[name] is not None:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -39,7 +39,7 @@ def train(
         config: A TOML file of settings. Options win over it.
         start_from: A run whose weights to begin with.
     """
-    given = {"algo": algo, "seed": seed, "steps": steps, "seconds": seconds}
+    given: dict[str, Any] = {"algo": algo, "seed": seed, "steps": steps, "seconds": seconds}
     settings = o.settings_from(changes) | {
         name: value for name, value in given.items() if value is not None
     }

@@ -74,7 +74,7 @@ def compare(
         dry_run: List the runs, and start none.
     """
     if len(tasks) == 1 and tasks[0].lower().endswith(".toml"):
-        tasks, config = (), Path(tasks[0])
+        config, tasks = Path(tasks[0]), ()
     study = robotrl.compare(
         tasks or None,
         algos and [name for each in algos for name in each.replace(",", " ").split()],

@@ -44,7 +44,7 @@ class Brain(Stateful):
         shape = spec.observations.shape
         self.normalizer = ImageNormalizer(shape) if spec.observations.image else Normalizer(*shape)
         self.network = Network(spec.network)
-        self.critic = spec.critic and Network(spec.critic)
+        self.critic = Network(spec.critic) if spec.critic else None
         self.action_map = ActionMap(spec.actions)
         # Networks estimate values of size 1. These bring them back to the reward's units.
         self.register_buffer("value_shift", torch.zeros(()))

@@ -195,7 +195,8 @@ class Comparison:
     def _describe(self, entry: Entry) -> str:
         text = f"{entry.name} gets a return of {entry.iqm.value:{_return_format(self.ranked)}}"
         if (success := entry.rate("success")) and (failure := entry.rate("failure")):
-            text += f", succeeds on {success.value:.0%} of unseen starts and fails on {failure.value:.0%}"
+            text += f", succeeds on {success.value:.0%} of unseen starts"
+            text += f" and fails on {failure.value:.0%}"
         return text + "."
 
 

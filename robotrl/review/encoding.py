@@ -23,7 +23,7 @@ class Recording(type(Path())):  # type: ignore[misc]
         """Write a frame from the first third as a picture, and return the video's seconds."""
         frames, _ = imageio_ffmpeg.count_frames_and_secs(self.absolute())
         with imageio.get_reader(self.absolute()) as reader:
-            imageio.imwrite(path, reader.get_data(frames // 3), quality=88)  # type: ignore[attr-defined]
+            imageio.imwrite(path, reader.get_data(frames // 3), quality=88)
         return frames / FPS
 
     def _repr_html_(self) -> str:
@@ -64,7 +64,7 @@ def _write_mp4(path: Path, frames: Iterable[np.ndarray], quality: int) -> None:
     options += ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2"]
     with imageio.get_writer(
         path.absolute(),
-        format="FFMPEG",  # type: ignore[arg-type]
+        format="FFMPEG",
         fps=FPS,
         codec="libx264",
         pixelformat="yuv420p",
@@ -73,7 +73,7 @@ def _write_mp4(path: Path, frames: Iterable[np.ndarray], quality: int) -> None:
         output_params=options,
     ) as writer:
         for frame in frames:
-            writer.append_data(frame)  # type: ignore[attr-defined]
+            writer.append_data(frame)
 
 
 def _write_gif(path: Path, frames: Iterable[np.ndarray]) -> None:

@@ -58,7 +58,7 @@ class Evaluation:
             diverged=outcomes.count("diverged"),
             mean_length=sum(episode.length for episode in episodes) / count,
             each=tuple(episodes),
-            lookahead=lookahead and lookahead.model_dump(),
+            lookahead=lookahead.model_dump() if lookahead else None,
         )
 
     def summary(self) -> dict[str, Any]:

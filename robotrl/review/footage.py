@@ -112,7 +112,8 @@ class _Repeated(Footage):
         self._env: Any = take.source.foreign_env(render=True)
         if isinstance(self._env, VectorEnv) or self._env.render_mode != "rgb_array":
             raise RobotrlError(
-                f"To be filmed, {take.source.name}() must return one env with render_mode='rgb_array'."
+                f"To be filmed, {take.source.name}() must return one env with "
+                "render_mode='rgb_array'."
             )
         self._env.reset(seed=take.start)
         self._steps = 0

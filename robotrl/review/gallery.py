@@ -67,8 +67,8 @@ def film_clips(
     ):
         seconds = _film([(leader, take)], folder / name, panel=_SIZE)
         plots.plot_traces(take, seconds, folder / f"{name}.png")
-        episode = take.episode
-        caption = f"{leader}, of {EPISODES} episodes: {episode.outcome}, return {episode.total_reward:,.1f}."
+        result = f"{take.episode.outcome}, return {take.episode.total_reward:,.1f}"
+        caption = f"{leader}, of {EPISODES} episodes: {result}."
         clips.append(
             Clip(
                 name=name,

@@ -1,6 +1,6 @@
 """Look-ahead: the policy proposes futures, the simulator plays them, and the value picks one."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -18,10 +18,8 @@ class Lookahead(Settings):
     horizon: int = Field(10, ge=1, le=100)  # steps in each
 
     @classmethod
-    def of(cls, choice: "bool | dict[str, int] | Lookahead | None") -> "Lookahead | None":
-        if isinstance(choice, Lookahead) or not choice:
-            return choice or None
-        return cls.parse({} if choice is True else choice, "look-ahead")
+    def of(cls, choice: bool | dict[str, int]) -> Self | None:
+        return cls.parse({} if choice is True else choice, "look-ahead") if choice else None
 
 
 class Planner:

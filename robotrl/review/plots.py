@@ -144,7 +144,7 @@ def has_map(task: type[Task] | None) -> bool:
 
 
 def plot_map(takes: Sequence[tuple[str, Sequence[Take]]], path: Path) -> None:
-    """The paths of each named policy from the same starts, over the ground, with failures marked."""
+    """Each named policy's paths from the same starts, over the ground, with failures marked."""
     starts = takes[0][1]
     simulator = Simulator(starts[0].source.task())
     with figure(path, 11, 5.2) as drawing:

@@ -42,7 +42,8 @@ def export(policy: Policy, path: Path, record: RunRecord) -> Path:
         raise RobotrlError(f"An export's name must end in .onnx, and '{path}' does not.")
     import_extra("onnxscript", "onnx")
     runtime = import_extra("onnxruntime", "onnx")
-    controls, samples = record.interface and record.interface.controls, sample_observations(policy)
+    controls = record.interface.controls if record.interface else None
+    samples = sample_observations(policy)
     model = _trace(_Controller(policy.brain, controls), samples[:2])
     for name, value in _metadata(policy, record).items():
         model.metadata_props.add(key=name, value=json.dumps(value))

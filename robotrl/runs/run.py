@@ -32,7 +32,8 @@ class Run:
         self._task, self._trust = task, trust
 
     def __repr__(self) -> str:
-        return f"<Run '{self.path}': {self.algo} on {self.folder.record.task.name}, {self.steps:,} steps>"
+        task = self.folder.record.task.name
+        return f"<Run '{self.path}': {self.algo} on {task}, {self.steps:,} steps>"
 
     @property
     def metrics(self) -> list[Metrics]:

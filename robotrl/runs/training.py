@@ -67,7 +67,7 @@ def train_recipe(
             algo=recipe.algo,
             settings=recipe.settings.model_dump(),
             run=recipe.run.model_dump() | {"learner_threads": trainer.learner_threads},
-            started_from=origin and origin.identity,
+            started_from=origin.identity if origin else None,
             interface=Interface.of(recipe.source),
         )
         resources.enter_context(claiming(path))

@@ -62,8 +62,8 @@ def describe_model(model: mujoco.MjModel) -> Audit:
     keys, home = names(model, "key"), home_keyframe(model)
     return Audit(
         {
-            "model": f"{model.nbody - 1} bodies, {model.body_mass.sum():.3g} kg, {model.ntendon} tendons, "
-            f"timestep {model.opt.timestep:g} s",
+            "model": f"{model.nbody - 1} bodies, {model.body_mass.sum():.3g} kg, "
+            f"{model.ntendon} tendons, timestep {model.opt.timestep:g} s",
             "joints": ", ".join(f"{count} {kind}" for kind, count in joints.items()) or "none",
             "actuators": "\n".join(
                 f"{name}: {kind}, {a:.3g} to {b:.3g}" for name, kind, a, b in controls

@@ -45,7 +45,7 @@ def control_limits(model: mujoco.MjModel) -> tuple[np.ndarray, np.ndarray]:
     """Each control's range. A servo without one takes its joint's; others are unbounded."""
     limits = np.tile([-np.inf, np.inf], (model.nu, 1))
     on_joint = model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)
-    for actuator in np.flatnonzero(position_servos(model) & on_joint):
+    for actuator in np.flatnonzero(position_servos(model) & on_joint).tolist():
         joint = model.actuator_trnid[actuator, 0]
         if model.jnt_limited[joint]:
             ends = model.jnt_range[joint] * model.actuator_gear[model.actuator_outadr[actuator], 0]
@@ -61,7 +61,7 @@ def home_controls(model: mujoco.MjModel, keyframe: int) -> np.ndarray:
         mujoco.mj_resetDataKeyframe(model, data, keyframe)
     if not data.ctrl.any():
         mujoco.mj_fwdPosition(model, data)
-        for actuator in np.flatnonzero(position_servos(model)):
+        for actuator in np.flatnonzero(position_servos(model)).tolist():
             length = data.actuator_length[model.actuator_outadr[actuator]]
             data.ctrl[model.actuator_ctrladr[actuator]] = _holding(model, actuator, length)
     return np.clip(data.ctrl, *control_limits(model))

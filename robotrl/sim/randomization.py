@@ -76,7 +76,7 @@ class Randomizer:
     def reset(self, rows: np.ndarray) -> None:
         """Rescale the model. A task's own reset comes after, and may scale it further."""
         for scale, count, fields in self._scaled:
-            factor = self._random.uniform(rows, *scale, size=count)
+            factor = self._random.uniform(rows, scale[0], scale[1], count)
             for field in fields:
                 if (nominal := getattr(self._sim.model, field)).size:
                     spread = factor if nominal.ndim == 1 else factor[..., None]

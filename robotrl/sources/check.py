@@ -51,9 +51,8 @@ def _play_at_random(stream: EnvStream, audit: Audit) -> None:
         for name, values in stream.info.items():
             if name.startswith("reward_"):
                 terms[name.removeprefix("reward_")].append(values)
-    audit.facts["speed"] = (
-        f"{stream.steps / (time.perf_counter() - began):,.0f} steps per second with {stream.num_envs} envs"
-    )
+    rate = stream.steps / (time.perf_counter() - began)
+    audit.facts["speed"] = f"{rate:,.0f} steps per second with {stream.num_envs} envs"
     audit.facts["reward per step"] = "\n".join(
         f"{name}: mean {np.mean(values):.3g}, from {np.min(values):.3g} to {np.max(values):.3g}"
         for name, values in terms.items()
@@ -65,7 +64,7 @@ def _play_at_random(stream: EnvStream, audit: Audit) -> None:
     )
     if outcomes["diverged"]:
         audit.warnings.append(
-            "The physics diverges under random actions. Try a smaller timestep, or a smaller action_reach."
+            "The physics diverges under random actions. Try a smaller timestep or action_reach."
         )
     if episodes and max(episode.length for episode in episodes) == 1:
         audit.warnings.append(
@@ -95,7 +94,7 @@ def _check_determinism(source: TaskSource, used: EnvStream, audit: Audit) -> Non
             stream.reset(seed=1)
             steps = [stream.step(action[: stream.num_envs]) for action in actions]
             traces.append([np.append(step.next_obs[0], step.reward[0]) for step in steps])
-    if np.allclose(*traces, rtol=1e-5, atol=1e-6):
+    if np.allclose(traces[0], traces[1], rtol=1e-5, atol=1e-6):
         audit.facts["determinism"] = "a seed repeats its episode, whatever the other envs do"
     else:
         audit.problems.append(

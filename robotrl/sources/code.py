@@ -90,7 +90,7 @@ def collect_code(maker: Any) -> tuple[str | None, dict[str, bytes]]:
 
 
 def _definitions_of(name: str, script: bytes) -> bytes:
-    """The statements of a script that `name` depends on. The rest, such as training, is left out."""
+    """The statements of a script that `name` depends on, without the rest, such as training."""
     statements = ast.parse(script).body
     wanted, kept = {name, "*", "annotations"}, set()
     while more := [s for s in statements if s not in kept and wanted & set(_names_set(s))]:

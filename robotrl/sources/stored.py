@@ -45,7 +45,7 @@ class StoredTask(pydantic.BaseModel, frozen=True):
         probe = _probe(source)
         repeats = source.task_class or _agree(probe, _probe(source))
         location, code = (None, {}) if source.id else collect_code(source.maker)
-        model, assets = None, {}
+        model, assets = None, dict[str, bytes]()
         if source.task_class and not source.id:
             model, assets = bundle.collect_model(source.task().model_path)
         zipped = bundle.pack(code, assets) if code or assets else None
@@ -55,7 +55,7 @@ class StoredTask(pydantic.BaseModel, frozen=True):
             id=source.id,
             code=location,
             model=model,
-            bundle_sha256=zipped and hashlib.sha256(zipped).hexdigest(),
+            bundle_sha256=hashlib.sha256(zipped).hexdigest() if zipped else None,
             version=source.task_class.version if source.task_class else 0,
             probe=probe if repeats else None,
         )

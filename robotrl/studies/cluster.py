@@ -33,7 +33,7 @@ def run_on_ray(
             logging_level="error",
         )
     execute = ray.remote(num_cpus=threads, max_retries=_RETRIES)(Job.execute)
-    running = {}
+    running: dict[object, Job] = {}
     try:
         waiting = list(reversed(jobs))
         while waiting or running:

@@ -113,7 +113,7 @@ def _recipe(source: TaskSource, name: str, entry: dict[str, Any]) -> Recipe:
     for key in settings:
         if key not in own and (key in shared or key.startswith("task.")):
             raise RobotrlError(
-                f"The variant {name!r} sets {key!r}, but all entries share the task, budget and seeds."
+                f"The variant {name!r} sets {key!r}, but entries share the task, budget and seeds."
             )
     return Recipe.of(source, entry["algo"], settings)
 

@@ -59,8 +59,8 @@ def _report_run(run: Run, videos: bool, quiet: bool) -> Path:
     cast = [(run.algo, run, score.snapshot)]
     shown = _illustrate(run.path, comparison, cast, lambda: run.source, rules, videos, quiet)
     method = (
-        f"One training seed, after {run.steps:,} steps and {run.seconds:,.0f} s, on {rules.episodes} "
-        "starts that training never saw. Brackets hold 95% intervals over those starts."
+        f"One training seed, after {run.steps:,} steps and {run.seconds:,.0f} s, on "
+        f"{rules.episodes} starts that training never saw. Brackets hold 95% intervals over them."
     )
     write_page(
         run.path / REPORT, run.path.name, method, [Section(comparison, *shown, [], settings)]
@@ -85,7 +85,7 @@ def report_study(
             for entry in comparison.ranked[:_MOST_FILMED_ENTRIES]
             for slot, snapshot in [_median_seed(study, name, entry.name)]
         ]
-        source = sources[name].open if name in sources else lambda cast=cast: cast[0][1].source  # type: ignore[misc]
+        source = sources[name].open if name in sources else lambda cast=cast: cast[0][1].source
         folder, shown, remark = _illustrate(
             study.path,
             comparison,
@@ -96,7 +96,7 @@ def report_study(
             quiet,
         )
         if videos and index >= _MOST_FILMED_TASKS:
-            remark = f"Only the first {_MOST_FILMED_TASKS} tasks are filmed. For this one, run robotrl report on one of its runs."
+            remark = "To film this task too, run robotrl report on one of its runs."
         errors = [
             (f"{slot.entry} seed {slot.seed}", outcome.error)
             for slot, outcome in study.outcomes.items()
@@ -132,7 +132,8 @@ def _method(study: Study, rules: Rules) -> str:
         f"Each run had {' or '.join(budgets)} on {rules.threads} core{'s' * (rules.threads > 1)}. "
         f"{rules.validation_episodes} validation starts picked its best snapshot, and "
         f"{rules.episodes} other starts scored that. The return is the interquartile mean over "
-        "seeds, rates are means, and times, steps and failures are medians. Brackets hold 95% intervals."
+        "seeds, rates are means, and times, steps and failures are medians. "
+        "Brackets hold 95% intervals."
     )
 
 

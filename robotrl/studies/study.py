@@ -91,7 +91,8 @@ class Study:
             self._require_same(f"settings of {stored.name}", task.task.settings, stored.settings)
             if not task.task.behaves_as(stored):
                 raise RobotrlError(
-                    f"The task {stored.name} has changed since '{self.path}' began. Choose another folder."
+                    f"The task {stored.name} has changed since '{self.path}' began. "
+                    "Choose another folder."
                 )
             entry = task.entries.setdefault(
                 job.entry, _EntryRecord(algo=job.algo, settings=job.settings)

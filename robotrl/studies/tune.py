@@ -228,7 +228,7 @@ class _Tuner:
         config["task"] = {
             name: value for name, value in recipe.source.settings.items() if value is not None
         }
-        heading = f"# Trial {best.number}: a return of {best.value:.6g} on the tuning seeds, which flatter it.\n"
+        heading = f"# A return of {best.value:.6g} on the tuning seeds, which flatter it.\n"
         write_atomically(self._config, heading + tomli_w.dumps(config))
         self._show(
             self._share_used(),

@@ -1,0 +1,39 @@
+import os
+
+import hypothesis
+import pytest
+import torch
+
+import robotrl
+from toys import QUICK
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+)
+hypothesis.settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_trust_store(tmp_path_factory):
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def car_run(tmp_path_factory, own_trust_store):
+    """A briefly trained run on CliffCar, for any algorithm. Do not change its folder."""
+    folder, runs = tmp_path_factory.mktemp("runs"), {}
+
+    def trained(algo="ppo"):
+        if algo not in runs:
+            runs[algo] = robotrl.train(
+                "CliffCar-v0", algo, steps=2000, out=folder / algo, quiet=True, **QUICK[algo]
+            )
+        return runs[algo]
+
+    return trained
