@@ -24,6 +24,11 @@ class CliffStop(Car):
     model_file = "cliff_stop.xml"
     max_episode_steps = 100
     action_names = ("brake",)
+    defaults = {
+        "all": {"bins": 5},
+        "ppo": {"steps": 500_000, "final_entropy_bonus": -0.02},
+        "dqn": {"steps": 300_000},
+    }
 
     class Settings(Task.Settings):
         grip: Range = (0.35, 0.8)  # never observed: the car must feel it by braking

@@ -12,6 +12,7 @@ class Reacher(GymTask):
     control_period = 0.02
     max_episode_steps = 50
     subject = "fingertip"
+    defaults = {"all": {"gamma": 0.95}, "ppo": {"steps": 300_000}}
 
     class Settings(Task.Settings):
         reward_dist_weight: float = 1.0

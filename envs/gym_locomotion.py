@@ -37,6 +37,17 @@ class HalfCheetah(Runner):
     control_period = 0.05
     max_episode_steps = 1000
     normal_start_velocity = True
+    defaults = {
+        "ppo": {"target_kl": 0.1},
+        "dqn": {
+            "steps": 1_500_000,
+            "bins": 7,
+            "learning_rate": 2e-3,
+            "batch_size": 512,
+            "steps_per_update": 64,
+            "exploration_share": 0.01,
+        },
+    }
 
     def observe(self) -> dict[str, np.ndarray]:
         return {"qpos": self.sim.qpos[:, 1:], "qvel": self.sim.qvel}
@@ -46,6 +57,7 @@ class Swimmer(Runner):
     model_file = ASSETS / "swimmer.xml"
     control_period = 0.04
     max_episode_steps = 1000
+    defaults = {"all": {"gamma": 0.999}, "ppo": {"steps": 400_000}}
 
     class Settings(Runner.Settings):
         ctrl_cost_weight: float = 1e-4
@@ -87,6 +99,11 @@ class FragileRunner(Runner):
 class Walker2d(FragileRunner):
     model_file = ASSETS / "walker2d_v5.xml"
     control_period = 0.008
+    defaults = {
+        "all": {"gamma": 0.995},
+        "ppo": {"steps": 700_000, "num_envs": 16, "rollout_steps": 128, "entropy_bonus": 0.015},
+        "dqn": {"steps": 1_000_000, "gamma": 0.99, "bins": 5, "n_steps": 5},
+    }
 
     class Settings(FragileRunner.Settings):
         ctrl_cost_weight: float = 1e-3
@@ -113,6 +130,9 @@ class Ant(FragileRunner):
     model_file = ASSETS / "ant.xml"
     control_period = 0.05
     normal_start_velocity = True
+    defaults = {
+        "ppo": {"steps": 2_000_000, "rollout_steps": 128, "initial_std": 0.3, "entropy_bonus": 0}
+    }
 
     class Settings(FragileRunner.Settings):
         ctrl_cost_weight: float = 0.5

@@ -19,6 +19,11 @@ class QuadrupedWalk(Task):
     ends_on_success = False
     subject = "trunk"
     failure_label = "fell"
+    defaults = {
+        "all": {"gamma": 0.95, "initial_std": 0.3, "log_std_init": -1.2},
+        "ppo": {"steps": 700_000, "entropy_bonus": 0},
+        "dqn": {"steps": 300_000},
+    }
 
     def setup(self) -> None:
         self.command = self.variable(3)

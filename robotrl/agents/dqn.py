@@ -28,7 +28,7 @@ from robotrl.policy.normalizer import Normalizer, channels_first
 from robotrl.policy.policy import Brain, PolicySpec
 from robotrl.stream import EnvStream
 
-RS = 3
+_REWARDS_PER_UNIT = 10  # Q is learned in units of this many typical rewards
 _ROUND_STEPS = 1024  # about this many steps pass between bursts of updates
 _LARGEST_JOINT_GRID = 25  # with grid="auto"
 
@@ -57,12 +57,12 @@ class DQN(Agent):
         batch_size: BatchSize = 256
         steps_per_update: float = Field(32, ge=0.25)
         learning_rate: PositiveFloat = 1e-3  # falls linearly to zero
-        target_rate: float = Field(0.02, gt=0, le=1)  # how fast the target network follows
-        final_epsilon: Share = 0.05
-        exploration_share: Share = 0.1  # of the budget, over which ε falls from 1
+        target_rate: float = Field(0.05, gt=0, le=1)  # how fast the target network follows
+        final_epsilon: Share = 0.03
+        exploration_share: Share = 0.05  # of the budget, over which ε falls from 1
         max_grad_norm: PositiveFloat = 10.0
 
-    default_steps = 1_000_000
+    default_steps = 500_000
     weight_parts = ("brain", "target", "rewards")
 
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
@@ -135,9 +135,9 @@ class DQN(Agent):
         self.rewards.update(
             torch.from_numpy(np.concatenate([s.reward[s.valid, None] for s in steps]))
         )
-        # Q is learned in units of a typical reward, so one step size suits any scale of reward.
+        # So one step size suits any scale of reward.
         brain.value_scale.fill_(
-            RS * float((self.rewards.mean**2 + self.rewards.variance).sqrt()) or 1
+            _REWARDS_PER_UNIT * float((self.rewards.mean**2 + self.rewards.variance).sqrt()) or 1
         )
 
     def update(self, learning_rate: float) -> float:

@@ -13,7 +13,7 @@ from robotrl.errors import RobotrlError
 from robotrl.policy.networks import weighted_layers
 from robotrl.state import State
 
-_MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99
+_SQUARE_DECAY = 0.99
 _WATCH_EVERY, _TURN_EVERY = 4, 64  # steps between looks at the gradient, and between new axes
 _WIDEST = 320  # a side of a layer that is wider keeps its plain axes: turning it costs too much
 
@@ -67,12 +67,12 @@ class _Axes:
 class Optimizer:
     """Works on flat vectors: for small networks, each tensor's overhead outweighs its sums."""
 
-    def __init__(self, module: nn.Module, max_grad_norm: float) -> None:
+    def __init__(self, module: nn.Module, max_grad_norm: float, momentum: float = 0.9) -> None:
         self.weights = flatten_weights(module)
         self._parameters = [
             p for layer in weighted_layers(module) for p in (layer.weight, layer.bias)
         ]
-        self._max_grad_norm = max_grad_norm
+        self._max_grad_norm, self._momentum = max_grad_norm, momentum
         self._count = 0
         # The mean and the mean square of the gradients are kept along the principal axes.
         self._work, self._mean, self._square = (torch.zeros_like(self.weights) for _ in range(3))
@@ -121,7 +121,7 @@ class Optimizer:
     def _adam(self) -> None:
         """Replace the gradient by its mean over its root mean square."""
         work, count = self._work, self._count
-        self._mean.lerp_(work, (1 - _MEAN_DECAY) / (1 - _MEAN_DECAY**count))
+        self._mean.lerp_(work, (1 - self._momentum) / (1 - self._momentum**count))
         self._square.lerp_(work.square_(), (1 - _SQUARE_DECAY) / (1 - _SQUARE_DECAY**count))
         # Just after a turn the mean square is out of date, so the step is bounded.
         torch.add(self._square, 1e-16, out=work).rsqrt_().mul_(self._mean).clamp_(-1, 1)

@@ -11,18 +11,22 @@ from torch import Tensor
 from robotrl.agents.agent import Agent, AgentSettings
 from robotrl.agents.optimizer import Optimizer
 from robotrl.policy.actions import ActionLayout
-from robotrl.policy.distributions import VARIANCE_GAIN
+from robotrl.policy.distributions import VARIANCE_GAIN, Gaussian
 from robotrl.policy.networks import Architecture, convolutions_for
 from robotrl.policy.normalizer import channels_first
 from robotrl.policy.policy import Brain, PolicySpec
 from robotrl.stream import EnvStream, Transition
 
 _WARM_UP_STEPS = 16
+_EXCESS_COST = 0.1
 
 
 class PolicyGradientSettings(AgentSettings):
     initial_std: float = Field(0.5, ge=0.01, le=5)  # σ at the start, where actions span [-1, 1]
-    entropy_bonus: float = Field(0.0, ge=0)
+    entropy_bonus: float = 0.005
+    final_entropy_bonus: float = -0.01  # below zero, it brings samples close to the mean
+    critic_learning_rate: PositiveFloat = 3e-3  # falls linearly to zero
+    momentum: float = Field(0.9, ge=0, lt=1)
     max_grad_norm: PositiveFloat = 1.0
 
 
@@ -39,10 +43,10 @@ class PolicyGradientAgent(Agent):
         actions = ActionLayout.of(stream.env.single_action_space)
         inputs = channels_first(stream.layout.shape)
 
-        def network(outputs: int) -> Architecture:
+        def network(outputs: int, layer_norm: bool = False) -> Architecture:
             layers = convolutions_for(inputs)
             return Architecture(
-                inputs, settings.hidden, outputs, settings.activation, False, layers
+                inputs, settings.hidden, outputs, settings.activation, layer_norm, layers
             )
 
         # For each action dimension: μ and log σ², or else a logit for each option.
@@ -51,7 +55,7 @@ class PolicyGradientAgent(Agent):
             actions,
             kind="categorical" if actions.levels else "gaussian",
             network=network(actions.size * (actions.choices if actions.levels else 2)),
-            critic=network(1) if critic else None,
+            critic=network(1, layer_norm=True) if critic else None,
             gamma=settings.gamma,
         )
         self.brain = brain = Brain(spec)
@@ -63,10 +67,34 @@ class PolicyGradientAgent(Agent):
             )
         if brain.critic:
             brain.critic.initialise(generator, head_gain=0.01)
-        self.optimizer = Optimizer(brain.to(settings.device), settings.max_grad_norm)
+        brain.to(settings.device)
+        self.optimizer = Optimizer(brain.network, settings.max_grad_norm, settings.momentum)
+        self._optimizers = {"optimizer": self.optimizer}
+        if brain.critic:
+            self._optimizers["critic_optimizer"] = Optimizer(
+                brain.critic, settings.max_grad_norm, settings.momentum
+            )
 
     def parts(self) -> dict[str, Any]:
-        return super().parts() | {"optimizer": self.optimizer}
+        return super().parts() | self._optimizers
+
+    def shaping_loss(self, distribution: Any, progress: float) -> Tensor:
+        """Added to the policy's loss. It pays for exploring early on, and for deciding later."""
+        first, last = self.settings.entropy_bonus, self.settings.final_entropy_bonus
+        loss = distribution.entropy().mean() * -(first + progress * (last - first))
+        if isinstance(distribution, Gaussian):
+            # Far past a limit, all samples clip to the same action, and nothing more is learned.
+            excess = torch.nn.functional.softshrink(distribution.mean, 1.0).view(-1)
+            loss = loss.add(excess.dot(excess), alpha=_EXCESS_COST / len(distribution.mean))
+        return loss
+
+    def improve_critic(self, x: Tensor, target: Tensor, progress: float) -> None:
+        """(V(s) - target)², averaged."""
+        assert self.brain.critic is not None
+        loss = torch.nn.functional.mse_loss(self.brain.critic(x).view(-1), target)
+        self._optimizers["critic_optimizer"].minimise(
+            loss, self.settings.critic_learning_rate * (1 - progress)
+        )
 
     @torch.no_grad()
     def collect(self, length: int | None) -> Rollout:
@@ -117,7 +145,3 @@ class PolicyGradientAgent(Agent):
         brain.value_shift.fill_(new_shift)
         brain.value_scale.fill_(new_scale)
         return brain.tensor(((returns - new_shift) / new_scale).astype(np.float32))
-
-
-def standardized(values: np.ndarray) -> np.ndarray:
-    return ((values - values.mean()) / (values.std() or 1)).astype(np.float32)

@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from robotrl.agents.agent import EnvCount
 from robotrl.agents.policy_gradient import PolicyGradientAgent, PolicyGradientSettings
 from robotrl.agents.returns import discounted_sums
 from robotrl.stream import EnvStream, Transition
+
+_CRITIC_UPDATES = 4  # for each update of the policy
 
 
 def reinforce_loss(log_prob: Tensor, weight: Tensor) -> Tensor:
@@ -19,12 +21,13 @@ def reinforce_loss(log_prob: Tensor, weight: Tensor) -> Tensor:
 
 class Reinforce(PolicyGradientAgent):
     class Settings(PolicyGradientSettings):
-        num_envs: EnvCount = 32  # also the episodes in each update
-        learning_rate: PositiveFloat = 3e-3  # falls linearly to zero
+        num_envs: EnvCount = 16  # also the episodes in each update
+        learning_rate: PositiveFloat = 1e-2  # falls linearly to zero
+        momentum: float = Field(0.5, ge=0, lt=1)  # updates are few, so old gradients are stale
         baseline: bool = True  # subtract a learned V(s) from R
         reward_to_go: bool = True  # R counts from this step on, and not from the episode's start
 
-    default_steps = 1_500_000
+    default_steps = 1_000_000
 
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
         super().__init__(stream, settings, seed, critic=settings.baseline)
@@ -39,21 +42,20 @@ class Reinforce(PolicyGradientAgent):
         x = brain.inputs(steps.obs[valid])
         distribution = brain.distribution(x)
 
-        returns = self.returns(steps)[valid]
-        weight, critic_loss = returns, 0
+        weight = returns = self.returns(steps)[valid]
         if brain.critic:
             weight = returns - self.values(steps.obs)[valid]
             targets = self.critic_targets(returns)
-            critic_loss = (brain.critic(x)[:, 0] - targets).square().mean()
+            for _ in range(_CRITIC_UPDATES):
+                self.improve_critic(x, targets, progress)
         # Dividing by a constant keeps the direction, and suits one step size to any reward.
         weight = (weight / (np.sqrt(np.mean(weight**2)) or 1)).astype(np.float32)
 
         loss = reinforce_loss(distribution.log_prob(action[valid]), brain.tensor(weight))
-        entropy = distribution.entropy().mean()
-        total = loss + 0.5 * critic_loss - self.settings.entropy_bonus * entropy
-        self.optimizer.minimise(total, self.settings.learning_rate * (1 - progress))
+        rate = self.settings.learning_rate * (1 - progress)
+        self.optimizer.minimise(loss + self.shaping_loss(distribution, progress), rate)
         self.note_observations(steps)
-        return {"loss": loss.item(), "entropy": entropy.item()}
+        return {"loss": loss.item(), "entropy": distribution.entropy().mean().item()}
 
     def returns(self, steps: Transition) -> np.ndarray:
         """R for each step, `(time, envs)`. Each env has run one episode, from time 0."""

@@ -45,6 +45,11 @@ class Gaussian(NamedTuple):
     def entropy(self) -> Tensor:
         return 0.5 * (self.log_variance + math.log(math.tau * math.e)).sum(-1)
 
+    def divergence_to(self, other: "Gaussian") -> Tensor:
+        """KL(self ‖ other)"""
+        spread = (self.variance + (self.mean - other.mean).square()) / other.variance
+        return 0.5 * (spread - 1 + other.log_variance - self.log_variance).sum(-1)
+
 
 class Categorical(NamedTuple):
     """One independent choice for each head. `logits` is `(rows, heads, choices)`."""
@@ -65,6 +70,10 @@ class Categorical(NamedTuple):
     def entropy(self) -> Tensor:
         log_probs = self.logits.log_softmax(-1)
         return -(log_probs.exp() * log_probs).sum((-2, -1))
+
+    def divergence_to(self, other: "Categorical") -> Tensor:
+        ours, theirs = self.logits.log_softmax(-1), other.logits.log_softmax(-1)
+        return (ours.exp() * (ours - theirs)).sum((-2, -1))
 
 
 class QValues(NamedTuple):

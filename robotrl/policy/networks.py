@@ -76,7 +76,9 @@ class Network(nn.Module):
             nn.init.orthogonal_(
                 layer.weight, head_gain if layer is self.head else 2**0.5, generator
             )
-            nn.init.zeros_(layer.bias)
+            # With no bias, an observation that never varies would switch every unit off.
+            spread = 0 if layer is self.head else 0.1
+            nn.init.uniform_(layer.bias, -spread, spread, generator)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.body(self.encoder(x)))

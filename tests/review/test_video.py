@@ -116,7 +116,9 @@ def test_a_failed_recording_keeps_the_old_file():
     Path("a.mp4").write_text("old")
     with pytest.raises(KeyboardInterrupt):
         write_video(Path("a.mp4"), frames())
-    assert [path.read_text() for path in Path().iterdir()] == ["old"]
+    assert [path.name for path in Path().iterdir()] == ["a.mp4"] and Path(
+        "a.mp4"
+    ).read_text() == "old"
 
 
 def test_renderers_do_not_disturb_each_other():

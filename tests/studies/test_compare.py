@@ -29,9 +29,9 @@ FUSED = (
     + SLIDER_PY
     + """
     def update(self, rows):
-        if self.steps.max() > 15 and os.path.exists({fuse!r}):
+        if self.steps.max() > 15 and os.path.exists(FUSE):
             try:
-                os.remove({fuse!r})
+                os.remove(FUSE)
             except FileNotFoundError:
                 return
             os.kill(os.getpid(), 9)
@@ -52,7 +52,7 @@ def scores(study):
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    write_slider(folder, FUSED.format(fuse=str(folder / "fuse")))
+    write_slider(folder, FUSED.replace("FUSE", repr(str(folder / "fuse"))))
     (folder / "study.toml").write_text(STUDY_TOML)
     return folder
 

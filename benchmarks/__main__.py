@@ -1,0 +1,26 @@
+"""Runs the benchmarks in turn: `python benchmarks`, or some of them: `python benchmarks race`.
+
+All of them take about 90 minutes on 2 cores. Run nothing else meanwhile.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+NAMES = (
+    "cliff_car",
+    "suite",
+    "returns",
+    "pixels",
+    "race",
+    "throughput",
+    "footprint",
+    "lookahead",
+    "q_forms",
+    "kills",
+)
+
+for name in sys.argv[1:] or NAMES:
+    if name not in NAMES:
+        sys.exit(f"Unknown benchmark {name!r}. There are: {', '.join(NAMES)}.")
+    subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
