@@ -24,11 +24,19 @@ EXPERT = {
     "learning_rate": 1e-3,
     "max_grad_norm": 1,
 }
-# For each task, the better on tuning seeds of EXPERT and of robotrl's own settings.
+# The settings that help robotrl's PPO, as far as the peers have them.
+OURS = EXPERT | {
+    "num_envs": 16,
+    "n_steps": 128,
+    "n_epochs": 6,
+    "learning_rate": 2e-3,
+    "gae_lambda": 0.9,
+    "clip_range": 0.3,
+}
 TUNED = {
-    "HalfCheetah-v5": EXPERT | {"gamma": 0.98},
-    "Hopper-v5": EXPERT | {"gamma": 0.995},
-    "Walker2d-v5": EXPERT | {"gamma": 0.99},
+    "HalfCheetah-v5": OURS | {"gamma": 0.99, "num_envs": 32, "n_steps": 64},
+    "Hopper-v5": OURS | {"gamma": 0.995, "ent_coef": 0.01},
+    "Walker2d-v5": OURS | {"gamma": 0.995, "ent_coef": 0.01, "learning_rate": 1e-3},
 }
 
 

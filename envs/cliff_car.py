@@ -35,9 +35,9 @@ class CliffCar(Car):
         },
         "dqn": {"steps": 300_000, "num_envs": 32} | _Q_LEARNING | {"final_epsilon": 0.01},
         "sb3-ppo": {"steps": 400_000, "gae_lambda": 0.97},
-        "sb3-a2c": {"steps": 400_000, "num_envs": 32, "n_steps": 16, "log_std_init": -1.2},
+        "sb3-a2c": {"steps": 400_000, "num_envs": 32, "n_steps": 16},
         "sb3-sac": {"steps": 150_000, "gamma": 0.98, "num_envs": 32},
-        "sb3-td3": {"steps": 200_000, "gamma": 0.98, "num_envs": 32},
+        "sb3-td3": {"steps": 200_000, "gamma": 0.95, "num_envs": 32, "action_noise_std": 0.5},
         "sb3-dqn": {"steps": 300_000, "tau": 0.1} | _Q_LEARNING | {"exploration_final_eps": 0.01},
     }
 

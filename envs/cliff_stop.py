@@ -26,7 +26,7 @@ class CliffStop(Car):
     action_names = ("brake",)
     defaults = {
         "all": {"bins": 5},
-        "ppo": {"steps": 500_000, "final_entropy_bonus": -0.02},
+        "ppo": {"steps": 300_000, "entropy_bonus": 0.03, "gae_lambda": 0.97},
         "dqn": {"steps": 300_000},
     }
 

@@ -38,7 +38,7 @@ class HalfCheetah(Runner):
     max_episode_steps = 1000
     normal_start_velocity = True
     defaults = {
-        "ppo": {"target_kl": 0.1},
+        "ppo": {"steps": 2_500_000, "target_kl": 0.07, "epochs": 4, "final_entropy_bonus": 0.005},
         "dqn": {
             "steps": 1_500_000,
             "bins": 7,

@@ -33,14 +33,7 @@ class InvertedDoublePendulum(GymTask):
     control_period = 0.05
     max_episode_steps = 1000
     normal_start_velocity = True
-    defaults = {
-        "ppo": {
-            "steps": 600_000,
-            "num_envs": 64,
-            "entropy_bonus": 0.02,
-            "final_entropy_bonus": 0.02,
-        }
-    }
+    defaults = {"all": {"gamma": 0.95}, "ppo": {"steps": 400_000, "epochs": 3, "target_kl": 0.01}}
 
     class Settings(Task.Settings):
         healthy_reward: float = 10.0

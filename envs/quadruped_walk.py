@@ -21,7 +21,7 @@ class QuadrupedWalk(Task):
     failure_label = "fell"
     defaults = {
         "all": {"gamma": 0.95, "initial_std": 0.3, "log_std_init": -1.2},
-        "ppo": {"steps": 700_000, "entropy_bonus": 0},
+        "ppo": {"steps": 1_000_000, "entropy_bonus": 0, "final_entropy_bonus": -0.02},
         "dqn": {"steps": 300_000},
     }
 

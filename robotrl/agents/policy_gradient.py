@@ -23,8 +23,8 @@ _EXCESS_COST = 0.1
 
 class PolicyGradientSettings(AgentSettings):
     initial_std: float = Field(0.5, ge=0.01, le=5)  # σ at the start, where actions span [-1, 1]
-    entropy_bonus: float = 0.005
-    final_entropy_bonus: float = -0.01  # below zero, it brings samples close to the mean
+    entropy_bonus: float = 0.01
+    final_entropy_bonus: float = 0.0  # below zero, it brings samples close to the mean
     critic_learning_rate: PositiveFloat = 3e-3  # falls linearly to zero
     momentum: float = Field(0.9, ge=0, lt=1)
     max_grad_norm: PositiveFloat = 1.0

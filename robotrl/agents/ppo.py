@@ -47,7 +47,7 @@ class PPO(PolicyGradientAgent):
         epochs: PositiveInt = 6
         batch_size: BatchSize = 512
         learning_rate: PositiveFloat = 3e-3  # adapts to target_kl, and falls linearly to zero
-        target_kl: PositiveFloat = 0.05  # how far a round may move the policy
+        target_kl: PositiveFloat = 0.03  # how far a round may move the policy
         gae_lambda: Share = 0.9
         clip: PositiveFloat = 0.3
 
@@ -81,8 +81,8 @@ class PPO(PolicyGradientAgent):
                 self.optimizer.minimise(loss + self.shaping_loss(distribution, progress), rate)
                 self.improve_critic(xs, targets, progress)
 
-        with torch.no_grad():
-            moved = old.divergence_to(brain.distribution(x)).mean().item()
+        with torch.no_grad():  # the mean would be ruled by a few states with a tiny σ
+            moved = old.divergence_to(brain.distribution(x)).median().item()
         self.step_size.adapt(moved, settings.target_kl * (1 - progress))
         self.note_observations(steps)
         return {"loss": loss.item(), "entropy": old.entropy().mean().item(), "kl": moved}

@@ -39,9 +39,12 @@ class PPO(_OnPolicy):
     algorithm = sb3.PPO
 
     class Settings(_OnPolicy.Settings):
+        num_envs: EnvCount = 32
+        learning_rate: PositiveFloat = 2e-3
+        gae_lambda: Share = 0.9
         batch_size: BatchSize = Field(512, ge=2)
-        n_epochs: PositiveInt = 5
-        clip_range: PositiveFloat = 0.2
+        n_epochs: PositiveInt = 6
+        clip_range: PositiveFloat = 0.3
 
 
 class A2C(_OnPolicy):
@@ -111,7 +114,9 @@ class TD3(_Continuous):
     stock_extras = {"hidden": (400, 300), "action_noise_std": 0}
 
     class Settings(_OffPolicy.Settings):
-        action_noise_std: NonNegativeFloat = 0.2
+        learning_rate: PositiveFloat = 2e-3
+        tau: float = Field(0.05, gt=0, le=1)
+        action_noise_std: NonNegativeFloat = 0.3
 
     def more_arguments(self, network: dict[str, Any]) -> dict[str, Any]:
         std = np.full(self.action_layout().size, self.settings.action_noise_std)

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from robotrl.errors import RobotrlError, import_extra, unknown
+from robotrl.errors import RobotrlError, unknown
 from robotrl.files import locked
 from robotrl.progress import progress, say
 from robotrl.sources.source import TaskLike
@@ -37,7 +37,7 @@ def compare(
     `plan` holds `seeds`, `steps` or `seconds`, `variants`, and the other keys of a study's TOML
     file. They win over those in `config`. With `dry_run`, nothing is run or written.
     """
-    check_backend(backend, address, workers)
+    _check_backend(backend, address, workers)
     asked = Plan.read(config, {"tasks": tasks, "algos": algos, "task": task_settings} | plan)
     jobs, path = asked.jobs(), Path(out).expanduser()
     study = _with_plan(path, asked, jobs)
@@ -63,12 +63,10 @@ def compare(
     return study
 
 
-def check_backend(backend: str, address: str | None, workers: int | None) -> None:
+def _check_backend(backend: str, address: str | None, workers: int | None) -> None:
     if backend not in ("local", "ray"):
         raise unknown("backend", backend, ("local", "ray"))
-    if backend == "ray":
-        import_extra("ray", "ray")
-    elif address:
+    if address and backend != "ray":
         raise RobotrlError("An address is for Ray. Add --backend ray.")
     if workers is not None and workers < 1:
         raise RobotrlError(f"workers must be at least 1, not {workers}.")

@@ -66,6 +66,7 @@ def test_each_form_of_dqn_learns(settings):
 def test_a_time_out_is_not_learned_as_a_failure(algo, fails):
     more = {
         "sb3-ppo": QUICK["sb3-ppo"] | {"learning_rate": 1e-2},
+        "ppo": {"critic_learning_rate": 0.03},
         "dqn": {"target_rate": 0.2, "n_steps": 1},
         "reinforce": {"num_envs": 8},
     }

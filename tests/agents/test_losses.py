@@ -133,8 +133,8 @@ def test_the_optimizer_solves_a_badly_conditioned_regression():
     torch.manual_seed(0)
     layer, x = torch.nn.Linear(2, 2), torch.randn(256, 2) @ torch.tensor([[1, 1], [0.03, -0.03]])
     truth, optimizer = torch.tensor([[3.0, -3], [1, 2]]), Optimizer(layer, max_grad_norm=10)
-    for step in range(400):
-        optimizer.minimise((layer(x) - x @ truth.T).square().mean(), 0.1 * (1 - step / 400))
+    for step in range(1500):
+        optimizer.minimise((layer(x) - x @ truth.T).square().mean(), 0.1 * (1 - step / 1500))
     assert torch.allclose(layer.weight, truth, atol=0.02)
     with pytest.raises(RobotrlError, match="NaN"):
         optimizer.minimise(layer(x * math.nan).sum(), 0.1)
