@@ -26,7 +26,13 @@ class CliffCar(Car):
     action_names = ("throttle", "steering")
     defaults = {
         "all": {"gamma": 0.999, "gae_lambda": 0.95},
-        "ppo": {"steps": 400_000, "final_entropy_bonus": -0.03},
+        "ppo": {
+            "steps": 300_000,
+            "gamma": 0.998,
+            "target_kl": 0.015,
+            "epochs": 4,
+            "final_entropy_bonus": -0.03,
+        },
         "reinforce": {
             "steps": 800_000,
             "gamma": 0.997,

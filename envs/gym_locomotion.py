@@ -7,6 +7,8 @@ from robotrl.envs.gym_task import ASSETS, GymTask, clip
 from robotrl.sim.random import Rows
 from robotrl.sim.task import Task, View
 
+_LARGE_BATCHES = {"batch_size": 512, "steps_per_update": 64, "learning_rate": 2e-3}
+
 
 class Runner(GymTask):
     class Settings(Task.Settings):
@@ -39,14 +41,7 @@ class HalfCheetah(Runner):
     normal_start_velocity = True
     defaults = {
         "ppo": {"steps": 2_500_000, "target_kl": 0.07, "epochs": 4, "final_entropy_bonus": 0.005},
-        "dqn": {
-            "steps": 1_500_000,
-            "bins": 7,
-            "learning_rate": 2e-3,
-            "batch_size": 512,
-            "steps_per_update": 64,
-            "exploration_share": 0.01,
-        },
+        "dqn": _LARGE_BATCHES | {"steps": 1_700_000, "bins": 7, "exploration_share": 0.01},
     }
 
     def observe(self) -> dict[str, np.ndarray]:
@@ -102,7 +97,7 @@ class Walker2d(FragileRunner):
     defaults = {
         "all": {"gamma": 0.995},
         "ppo": {"steps": 700_000, "num_envs": 16, "rollout_steps": 128, "entropy_bonus": 0.015},
-        "dqn": {"steps": 1_000_000, "gamma": 0.99, "bins": 5, "n_steps": 5},
+        "dqn": _LARGE_BATCHES | {"steps": 1_300_000, "n_steps": 7, "final_epsilon": 0.02},
     }
 
     class Settings(FragileRunner.Settings):
@@ -131,7 +126,15 @@ class Ant(FragileRunner):
     control_period = 0.05
     normal_start_velocity = True
     defaults = {
-        "ppo": {"steps": 2_000_000, "rollout_steps": 128, "initial_std": 0.3, "entropy_bonus": 0}
+        "ppo": {
+            "steps": 2_500_000,
+            "num_envs": 64,
+            "batch_size": 1024,
+            "epochs": 4,
+            "initial_std": 0.3,
+            "entropy_bonus": 0,
+            "target_kl": 0.02,
+        }
     }
 
     class Settings(FragileRunner.Settings):

@@ -71,10 +71,14 @@ def task_class(name: str) -> Any:
     return resolve_name(f"robotrl.envs.{TASKS[name].location}")
 
 
+def algorithm_name(typed: object) -> str:
+    if (name := str(typed).strip().lower()) not in ALGORITHMS:
+        raise unknown("algorithm", str(typed), ALGORITHMS)
+    return name
+
+
 def agent_class(name: str) -> Any:
-    if name not in ALGORITHMS:
-        raise unknown("algorithm", name, ALGORITHMS)
-    return resolve_name(f"robotrl.{ALGORITHMS[name].location}")
+    return resolve_name(f"robotrl.{ALGORITHMS[algorithm_name(name)].location}")
 
 
 def register_with_gymnasium() -> None:

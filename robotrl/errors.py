@@ -8,6 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+_MOST_LISTED = 40  # valid names, where none is near
+
 
 class RobotrlError(ValueError):
     """Bad input or a missing piece. The message names the cause and the fix."""
@@ -16,8 +18,10 @@ class RobotrlError(ValueError):
 def unknown(kind: str, name: str, valid: Iterable[str]) -> RobotrlError:
     """The error for a name that does not exist, with the nearest one that does."""
     by_lower = {option.lower(): option for option in valid}
-    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0)
-    hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
+    cutoff = 0.55 if len(by_lower) <= _MOST_LISTED else 0
+    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=cutoff)
+    listed = f" There are: {', '.join(by_lower.values())}." if by_lower else ""
+    hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else listed
     return RobotrlError(f"Unknown {kind} {name!r}.{hint}")
 
 

@@ -1,5 +1,6 @@
 """Validated, frozen settings, and the TOML files that hold them."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -66,8 +67,14 @@ Range = Annotated[
 def read_toml(path: str | Path) -> dict[str, Any]:
     path = existing(path, "TOML file")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise RobotrlError(f"'{path}' is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise RobotrlError(f"'{path}' is not valid TOML: {error}.") from None
+        # The line's repr shows what cannot be seen, such as a no-break space.
+        place = re.search(r"at line (\d+)", str(error))
+        line = " in " + repr(text.split("\n")[int(place[1]) - 1][:80]) if place else ""
+        raise RobotrlError(f"'{path}' is not valid TOML: {error}{line}.") from None
+    if not values:
+        raise RobotrlError(f"'{path}' holds no settings.")
+    return values

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from robotrl.agents.agent import AgentSettings
-from robotrl.catalog import agent_class
+from robotrl.catalog import agent_class, algorithm_name
 from robotrl.errors import RobotrlError, unknown
 from robotrl.limits import MAX_THREADS
 from robotrl.settings import Settings
@@ -54,6 +54,7 @@ class Recipe:
     @classmethod
     def of(cls, task: TaskLike, algo: str, values: Mapping[str, Any]) -> Self:
         """`values` holds settings of the budget, the run, the algorithm and the task, by name."""
+        algo = algorithm_name(algo)
         agent, source = agent_class(algo), TaskSource.of(task)
         of_task = source.task_class.Settings.model_fields if source.task_class else {}
         owners = Budget.model_fields, RunSettings.model_fields, agent.Settings.model_fields, of_task

@@ -39,7 +39,7 @@ def train(
     values = read_toml(config) if config else {}
     values |= as_task_settings(values.pop("task", {}))
     values = overlaid(values, {"algo": algo} | settings | as_task_settings(task_settings or {}))
-    recipe = Recipe.of(task, str(values.pop("algo", "ppo")).strip(), values)
+    recipe = Recipe.of(task, values.pop("algo", "ppo"), values)
     name = f"{file_name(recipe.source.name)}-{recipe.algo}-seed{recipe.run.seed}"
     path = Path(out).expanduser() if out else unused(Path("runs", name))
     if isinstance(start_from, Run):

@@ -26,6 +26,9 @@ def _explained(path: Path) -> Iterator[None]:
 
 def load_spec(path: Path) -> mujoco.MjSpec:
     with _explained(path := existing(path, "model file")):
+        if path.suffix.lower() == ".xml" != path.suffix:  # MuJoCo knows the ending only as ".xml"
+            name = str(path.absolute().with_suffix(".xml"))
+            return mujoco.MjSpec.from_file(name, {name: path.read_bytes()})
         return mujoco.MjSpec.from_file(str(path.absolute()))
 
 

@@ -52,10 +52,12 @@ class Simulator:
         self._keyframe = home_keyframe(model)
         self._equip(task)
         self._randomizer = Randomizer(task)
+        everyone = np.arange(rows)
+        self.physics.clear(everyone, self._keyframe)
+        self.physics.refresh(everyone)
         task.setup()
 
         # A first start shows the shapes, and stops a task with wrong ones before it trains.
-        everyone = np.arange(rows)
         task.random.seed(everyone, np.random.SeedSequence().generate_state(rows, np.uint64))
         self._start(everyone)
         self.observation_parts = _check_outputs(task, rows)

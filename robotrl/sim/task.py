@@ -20,6 +20,8 @@ from robotrl.sim.randomization import Randomization
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_TRAVELLING_JOINTS = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE)
+
 
 class View(NamedTuple):
     """Where the camera is. Each field is one value for all rows, or one for each."""
@@ -80,7 +82,7 @@ class Task:
         """Change the model before it is compiled: add a target, a site or a sensor."""
 
     def setup(self) -> None:
-        """Create what the task remembers during an episode, with `self.variable`."""
+        """Create what the task remembers during an episode. The robot is at its home pose."""
 
     def reset(self, rows: np.ndarray) -> None:
         """Draw a start for these rows. They are at the home keyframe, with variables at zero."""
@@ -113,8 +115,12 @@ class Task:
         return None
 
     def view(self) -> View:
-        """Where the camera is, in a video."""
-        return View(self.subject_position(), 1.5 * self.sim.model.stat.extent)
+        """Where the camera is, in a video. It follows the subject, if the robot can move off."""
+        model = self.sim.model
+        roams = model.njnt and int(model.jnt_type[0]) in _TRAVELLING_JOINTS
+        return View(
+            self.subject_position() if roams else model.stat.center, 1.6 * model.stat.extent
+        )
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
         """Add scenery for the episode that starts in row 0. It is drawn, but never simulated."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
-from robotrl.catalog import ALGORITHMS, agent_class
+from robotrl.catalog import ALGORITHMS, agent_class, algorithm_name
 from robotrl.errors import RobotrlError, unknown
 from robotrl.limits import MAX_JOBS
 from robotrl.runs.recipe import Budget, Recipe, RunSettings, overlaid
@@ -20,6 +20,7 @@ _AsList = BeforeValidator(lambda value: value if isinstance(value, list | tuple)
 
 
 def _seed_list(seeds: Any) -> Any:
+    seeds = int(seeds) if isinstance(seeds, str) else seeds
     if isinstance(seeds, int) and not 1 <= seeds <= MAX_JOBS:
         raise ValueError(f"it must be from 1 to {MAX_JOBS:,}")
     return range(seeds) if isinstance(seeds, int) else seeds
@@ -50,11 +51,11 @@ class Plan(Rules, Budget):
         return cls.parse(overlaid(values, arguments), "study")
 
     def entries(self) -> dict[str, dict[str, Any]]:
-        entries = {algo: {"algo": algo} for algo in self.algos}
+        entries = {algo: {"algo": algo} for algo in map(algorithm_name, self.algos)}
         for name, variant in self.variants.items():
             if "algo" not in variant and name not in ALGORITHMS:
                 raise RobotrlError(f'The variant {name!r} needs its algorithm, as in algo = "ppo".')
-            entries[name] = {"algo": name} | variant
+            entries[name] = variant | {"algo": algorithm_name(variant.get("algo", name))}
         return entries or {algo: {"algo": algo} for algo in ("ppo", "sb3-ppo")}
 
     def baseline_name(self) -> str:
@@ -109,7 +110,7 @@ class Plan(Rules, Budget):
 def _recipe(source: TaskSource, name: str, entry: dict[str, Any]) -> Recipe:
     settings = {key: value for key, value in entry.items() if key != "algo"}
     shared = {*Budget.model_fields, *RunSettings.model_fields, "task", *source.settings}
-    own = agent_class(str(entry["algo"])).Settings.model_fields
+    own = agent_class(entry["algo"]).Settings.model_fields
     for key in settings:
         if key not in own and (key in shared or key.startswith("task.")):
             raise RobotrlError(

@@ -66,7 +66,9 @@ def tune(
     if "steps" in fixed:
         raise RobotrlError("The steps of each run are --run-steps (run_steps= in Python).")
     recipe = Recipe.of(task, algo, fixed | budget | as_task_settings(task_settings or {}))
-    path = Path(out or Path("runs", f"tune-{file_name(recipe.source.name)}-{algo}")).expanduser()
+    path = Path(
+        out or Path("runs", f"tune-{file_name(recipe.source.name)}-{recipe.algo}")
+    ).expanduser()
     if (path / "best.toml").exists() and not (path / _JOURNAL).exists():
         raise RobotrlError(
             f"'{path}' has a best.toml that no search there wrote. Choose another folder."

@@ -69,6 +69,13 @@ def test_from_a_model_to_a_score_and_a_video(robotrl):
         ("train CliffCar-v0 --steps many", "--steps"),
         ("train CliffCar-v0 --seed=-1", "seed=-1"),
         ("train CliffCar-v0 --config slider.xml", "not valid TOML"),
+        ("train CliffCar-v0 --config pasted.toml", "in 'gamma =\\xa00.9'"),
+        ("train CliffCar-v0 --config empty.toml", "holds no settings"),
+        ("train CliffCar-v0 --algo xyz", "There are: ppo, dqn"),
+        (
+            "compare CliffCar-v0 --algos PPO --backend ray --address 127.0.0.1:x --out s --quiet",
+            "Cannot join",
+        ),
         ("train CliffCar-v0 --config .", "Is a directory"),
         ("train CartPole-v1 --algo sb3-sac", "needs Box actions"),
         ("train Pendulum-v1 --set task.gravity=1", "no setting 'gravity'"),
@@ -88,6 +95,8 @@ def test_from_a_model_to_a_score_and_a_video(robotrl):
 )
 def test_a_mistake_gets_one_line(robotrl, line, message):
     write_slider()
+    Path("pasted.toml").write_text("gamma =\xa00.9", "utf-8")
+    Path("empty.toml").touch()
     Path("runs/car").mkdir(parents=True)
     out, err = robotrl(line, status=2)
     assert not out and message in err and err.count("\n") == 1

@@ -103,3 +103,11 @@ def test_two_task_files_keep_their_own_helpers():
         name = write_slider(f"project{steps}", code)
         Path(f"project{steps}", "helpers.py").write_text(f"STEPS = {steps}")
         assert TaskSource.of(name).task().max_episode_steps == steps
+
+
+def test_an_ending_in_capitals_still_finds_its_includes():
+    name = write_slider("robot", SLIDER_PY.replace("slider.xml", "SCENE.XML"))
+    Path("robot/SCENE.XML").write_text('<mujoco><include file="slider.xml"/></mujoco>')
+    run = robotrl.train(name, steps=1, num_envs=2, quiet=True)
+    Path("robot/slider.xml").unlink()
+    assert robotrl.load(run.path).evaluate(1).mean_length == 20
