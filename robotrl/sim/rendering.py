@@ -16,6 +16,7 @@ from robotrl.sim.simulator import Simulator
 from robotrl.sim.task import Task
 
 _MAX_GEOMS = 10_000
+_NARROWEST_WITH_SHADOWS = 440  # they double the cost, and add little to a small picture
 
 
 class Pose(NamedTuple):
@@ -109,6 +110,7 @@ class Renderer:
             min(quality.numstacks, 10),
         )
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = self._size[0] >= _NARROWEST_WITH_SHADOWS
         # MuJoCo has no switch for fog in the XML, so a fog colour stands for one.
         self._scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = self.model.vis.rgba.fog[:3].any()
 
