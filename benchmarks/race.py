@@ -103,7 +103,8 @@ def main():
                     "inf", "–"
                 ),
                 "median of 5": f"{medians[name]:.1f}".replace("inf", f"over {PEER_SECONDS}"),
-                "times ours": f"{'over ' * math.isinf(medians[name])}{min(medians[name], PEER_SECONDS) / medians['robotrl']:.1f}",
+                "times ours": "over " * math.isinf(medians[name])
+                + f"{min(medians[name], PEER_SECONDS) / medians['robotrl']:.1f}",
                 "best return, by seed": " ".join(
                     f"{max(score for _, score in judge.curve):.0f}" for judge in judges
                 ),

@@ -34,8 +34,9 @@ class CliffCar(Car):
             "final_entropy_bonus": -0.03,
         },
         "reinforce": {
-            "steps": 800_000,
-            "gamma": 0.997,
+            "steps": 1_000_000,
+            "num_envs": 24,
+            "gamma": 0.999,
             "initial_std": 0.35,
             "final_entropy_bonus": -0.1,
         },

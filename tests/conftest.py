@@ -3,9 +3,9 @@ import os
 import hypothesis
 import pytest
 import torch
+from toys import QUICK
 
 import robotrl
-from toys import QUICK
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None

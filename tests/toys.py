@@ -29,7 +29,9 @@ SLIDER_XML = """<mujoco>
   <option timestep="0.01"/>
   <worldbody>
     <light pos="0 0 3"/>
-    <body name="puck"><joint name="x" type="slide" axis="1 0 0" damping="2"/><geom size=".1" mass="1"/></body>
+    <body name="puck">
+      <joint name="x" type="slide" axis="1 0 0" damping="2"/><geom size=".1" mass="1"/>
+    </body>
   </worldbody>
   <actuator><motor name="push" joint="x" gear="10" ctrlrange="-1 1"/></actuator>
 </mujoco>

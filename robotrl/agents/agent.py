@@ -50,6 +50,7 @@ class Agent(ABC):
     default_steps: ClassVar[int]
     weight_parts: ClassVar[tuple[str, ...]] = ("brain",)  # what `start_from` takes over
     brain: Brain
+    has_spare_core = False  # the driver says so. Using it must not change any result.
 
     @classmethod
     def configure(cls, tuned: Mapping[str, Any], given: Mapping[str, Any], owner: str) -> Any:
@@ -78,11 +79,14 @@ class Agent(ABC):
                 state |= prefixed(name, part.state())
         return state
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, episodes_go_on: bool) -> None:
+        """Load a checkpoint, after the stream has loaded its part."""
         self.random.bit_generator.state = unpack(state["random"])
         for name, part in self.parts().items():
             if stored := section(name, state):
                 part.restore(stored)
+        if not (episodes_go_on and section("replay", state)):
+            self.episodes_were_cut()
 
     def start_from(self, state: State) -> None:
         """Begin with the weights in another run's checkpoint."""
@@ -96,16 +100,20 @@ class Agent(ABC):
             part.restore(stored)
 
     def episodes_were_cut(self) -> None:  # noqa: B027
-        """Called when a run resumes on an env that cannot go on mid-episode."""
+        """Called on resuming, when the next step does not follow the last that the agent stored."""
 
 
 def _shapes(state: State) -> dict[str, tuple[int, ...]]:
     return {name: array.shape for name, array in state.items()}
 
 
+def bytes_per_step(stream: EnvStream, frames: int = 1) -> int:
+    return stream.obs[0].nbytes // frames + 32
+
+
 def check_buffer(steps: int, stream: EnvStream, setting: str, frames: int = 1) -> None:
     """Refuse a store of this many steps, if it would pass the limit."""
-    size = steps * (stream.obs[0].nbytes // frames + 32)
+    size = steps * bytes_per_step(stream, frames)
     if size > MAX_BUFFER_BYTES:
         raise RobotrlError(
             f"Storing {steps:,} steps takes {size / 2**30:,.0f} GiB, and the limit is "

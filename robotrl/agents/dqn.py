@@ -16,6 +16,7 @@ from robotrl.agents.agent import (
     EnvCount,
     Share,
     Widths,
+    bytes_per_step,
     check_buffer,
 )
 from robotrl.agents.optimizer import Optimizer, flatten_weights
@@ -52,7 +53,7 @@ class DQN(Agent):
         q_input: Literal["state", "state-action"] = "state"
         double: bool = True
         n_steps: int = Field(3, ge=1, le=32)
-        replay_size: PositiveInt = 500_000
+        replay_size: PositiveInt | None = None  # steps; by default 500,000, or what fits 120 MB
         learning_starts: PositiveInt = 4000  # steps in the memory before the first update
         batch_size: BatchSize = 256
         steps_per_update: float = Field(32, ge=0.25)
@@ -68,16 +69,17 @@ class DQN(Agent):
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
         super().__init__(stream, settings, seed)
         frames = stream.env.metadata.get("frame_stack", 1)
-        check_buffer(settings.replay_size, stream, "replay_size", frames)
+        self._size = settings.replay_size or min(
+            500_000, 120_000_000 // bytes_per_step(stream, frames)
+        )
+        check_buffer(self._size, stream, "replay_size", frames)
         self.brain = Brain(self._design())
         generator = torch.Generator().manual_seed(int(self.random.integers(2**63)))
         self.brain.network.initialise(generator, head_gain=0.01)
         self.target = copy.deepcopy(self.brain.to(settings.device))
         self.optimizer = Optimizer(self.brain, settings.max_grad_norm)
         self._target_weights = flatten_weights(self.target)
-        self.replay = Replay(
-            settings.replay_size, stream.obs, self.brain.spec.actions.heads, frames
-        )
+        self.replay = Replay(self._size, stream.obs, self.brain.spec.actions.heads, frames)
         self.rewards = Normalizer(1)
 
     def _design(self) -> PolicySpec:
@@ -110,7 +112,7 @@ class DQN(Agent):
         epsilon = 1 + explored * (settings.final_epsilon - 1)
         before = self.stream.steps
         self.collect(math.ceil(_ROUND_STEPS / self.stream.num_envs), epsilon)
-        if len(self.replay) < min(settings.learning_starts, settings.replay_size // 2):
+        if len(self.replay) < min(settings.learning_starts, self._size // 2):
             return {"epsilon": epsilon}
         due = int(self.stream.steps / settings.steps_per_update) - int(
             before / settings.steps_per_update
@@ -136,9 +138,7 @@ class DQN(Agent):
             torch.from_numpy(np.concatenate([s.reward[s.valid, None] for s in steps]))
         )
         # So one step size suits any scale of reward.
-        brain.value_scale.fill_(
-            _REWARDS_PER_UNIT * float((self.rewards.mean**2 + self.rewards.variance).sqrt()) or 1
-        )
+        brain.value_scale.fill_(_REWARDS_PER_UNIT * self.rewards.root_mean_square())
 
     def update(self, learning_rate: float) -> float:
         brain, settings = self.brain, self.settings

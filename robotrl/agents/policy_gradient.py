@@ -15,6 +15,7 @@ from robotrl.policy.distributions import VARIANCE_GAIN, Gaussian
 from robotrl.policy.networks import Architecture, convolutions_for
 from robotrl.policy.normalizer import channels_first
 from robotrl.policy.policy import Brain, PolicySpec
+from robotrl.state import State
 from robotrl.stream import EnvStream, Transition
 
 _WARM_UP_STEPS = 16
@@ -26,8 +27,26 @@ class PolicyGradientSettings(AgentSettings):
     entropy_bonus: float = 0.01
     final_entropy_bonus: float = 0.0  # below zero, it brings samples close to the mean
     critic_learning_rate: PositiveFloat = 3e-3  # falls linearly to zero
+    target_kl: PositiveFloat = 0.03  # how far a round may move the policy
     momentum: float = Field(0.9, ge=0, lt=1)
     max_grad_norm: PositiveFloat = 1.0
+
+
+class StepSize:
+    """A factor on the learning rate, which keeps each round's move of the policy near a target."""
+
+    def __init__(self, largest: float) -> None:
+        self.factor, self._largest = 1.0, largest
+
+    def adapt(self, moved: float, wanted: float) -> None:
+        change = min(max((wanted / max(moved, 1e-12)) ** 0.5, 0.5), 1.3)
+        self.factor = min(max(self.factor * change, 0.01), self._largest)
+
+    def state(self) -> State:
+        return {"factor": np.array(self.factor)}
+
+    def restore(self, state: State) -> None:
+        self.factor = float(state["factor"])
 
 
 class Rollout(NamedTuple):
@@ -38,6 +57,8 @@ class Rollout(NamedTuple):
 
 
 class PolicyGradientAgent(Agent):
+    largest_step_factor = 1.0
+
     def __init__(self, stream: EnvStream, settings: Any, seed: int, critic: bool = True) -> None:
         super().__init__(stream, settings, seed)
         actions = ActionLayout.of(stream.env.single_action_space)
@@ -69,6 +90,7 @@ class PolicyGradientAgent(Agent):
             brain.critic.initialise(generator, head_gain=0.01)
         brain.to(settings.device)
         self.optimizer = Optimizer(brain.network, settings.max_grad_norm, settings.momentum)
+        self.step_size = StepSize(self.largest_step_factor)
         self._optimizers = {"optimizer": self.optimizer}
         if brain.critic:
             self._optimizers["critic_optimizer"] = Optimizer(
@@ -76,10 +98,25 @@ class PolicyGradientAgent(Agent):
             )
 
     def parts(self) -> dict[str, Any]:
-        return super().parts() | self._optimizers
+        return super().parts() | self._optimizers | {"step_size": self.step_size}
 
-    def shaping_loss(self, distribution: Any, progress: float) -> Tensor:
-        """Added to the policy's loss. It pays for exploring early on, and for deciding later."""
+    def improve_policy(self, loss: Tensor, distribution: Any, progress: float) -> None:
+        rate = self.step_size.factor * self.settings.learning_rate * (1 - progress)
+        self.optimizer.minimise(loss + self._shaping_loss(distribution, progress), rate)
+
+    @torch.no_grad()
+    def end_round(
+        self, steps: Transition, x: Tensor, old: Any, progress: float
+    ) -> dict[str, float]:
+        """Adapt the step size to how far the policy moved from `old`, and then the normaliser."""
+        # The mean would be ruled by a few states with a tiny σ.
+        moved = old.divergence_to(self.brain.distribution(x)).median().item()
+        self.step_size.adapt(moved, self.settings.target_kl * (1 - progress))
+        self.note_observations(steps)
+        return {"entropy": old.entropy().mean().item(), "kl": moved}
+
+    def _shaping_loss(self, distribution: Any, progress: float) -> Tensor:
+        """It pays for exploring early on, and for deciding later."""
         first, last = self.settings.entropy_bonus, self.settings.final_entropy_bonus
         loss = distribution.entropy().mean() * -(first + progress * (last - first))
         if isinstance(distribution, Gaussian):

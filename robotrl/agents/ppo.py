@@ -1,7 +1,8 @@
 """Proximal policy optimisation (Schulman et al., 2017): reuse each batch, but move only so far."""
 
 from collections.abc import Iterator
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +12,6 @@ from torch import Tensor
 from robotrl.agents.agent import BatchSize, EnvCount, Share, check_buffer
 from robotrl.agents.policy_gradient import PolicyGradientAgent, PolicyGradientSettings
 from robotrl.agents.returns import generalized_advantages
-from robotrl.state import State
 from robotrl.stream import EnvStream, Transition
 
 _EPOCHS_PER_ESTIMATE = 2  # the critic improves within a round, so advantages are estimated anew
@@ -23,21 +23,12 @@ def clipped_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, clip
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
 
 
-class StepSize:
-    """A factor on the learning rate, which keeps each round's move of the policy near a target."""
-
-    def __init__(self) -> None:
-        self.factor = 1.0
-
-    def adapt(self, moved: float, wanted: float) -> None:
-        change = min(max((wanted / max(moved, 1e-12)) ** 0.5, 0.5), 1.3)
-        self.factor = min(max(self.factor * change, 0.01), 3)
-
-    def state(self) -> State:
-        return {"factor": np.array(self.factor)}
-
-    def restore(self, state: State) -> None:
-        self.factor = float(state["factor"])
+class _Batch(NamedTuple):
+    x: Tensor
+    action: Tensor
+    old_log_prob: Tensor
+    advantage: Tensor
+    target: Tensor
 
 
 class PPO(PolicyGradientAgent):
@@ -47,16 +38,15 @@ class PPO(PolicyGradientAgent):
         epochs: PositiveInt = 6
         batch_size: BatchSize = 512
         learning_rate: PositiveFloat = 3e-3  # adapts to target_kl, and falls linearly to zero
-        target_kl: PositiveFloat = 0.03  # how far a round may move the policy
         gae_lambda: Share = 0.9
         clip: PositiveFloat = 0.3
 
     default_steps = 1_000_000
+    largest_step_factor = 3.0
 
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
         check_buffer(4 * settings.rollout_steps * stream.num_envs, stream, "rollout_steps")
         super().__init__(stream, settings, seed)
-        self.step_size = StepSize()
 
     def iterate(self, progress: float) -> dict[str, float]:
         settings, brain = self.settings, self.brain
@@ -69,23 +59,30 @@ class PPO(PolicyGradientAgent):
             old = brain.distribution(x)
         old_log_prob = old.log_prob(action)
 
-        rate = self.step_size.factor * settings.learning_rate * (1 - progress)
-        for epoch in range(settings.epochs):
-            if epoch % _EPOCHS_PER_ESTIMATE == 0:
-                advantage, target = self.estimates(steps)
-            for xs, actions, olds, advantages, targets in self.shuffled(
-                x, action, old_log_prob, advantage, target
-            ):
-                distribution = brain.distribution(xs)
-                loss = clipped_loss(distribution.log_prob(actions), olds, advantages, settings.clip)
-                self.optimizer.minimise(loss + self.shaping_loss(distribution, progress), rate)
-                self.improve_critic(xs, targets, progress)
+        for epoch in range(0, settings.epochs, _EPOCHS_PER_ESTIMATE):
+            samples = x, action, old_log_prob, *self.estimates(steps)
+            epochs = min(_EPOCHS_PER_ESTIMATE, settings.epochs - epoch)
+            batches = [_Batch(*each) for _ in range(epochs) for each in self.shuffled(*samples)]
+            loss = self.learn(batches, progress)
+        return {"loss": loss} | self.end_round(steps, x, old, progress)
 
-        with torch.no_grad():  # the mean would be ruled by a few states with a tiny σ
-            moved = old.divergence_to(brain.distribution(x)).median().item()
-        self.step_size.adapt(moved, settings.target_kl * (1 - progress))
-        self.note_observations(steps)
-        return {"loss": loss.item(), "entropy": old.entropy().mean().item(), "kl": moved}
+    def learn(self, batches: list[_Batch], progress: float) -> float:
+        """The two networks share nothing, so with a spare core they learn at the same time."""
+
+        def teach_critic() -> None:
+            for batch in batches:
+                self.improve_critic(batch.x, batch.target, progress)
+
+        with ThreadPoolExecutor(1) as other_core:
+            taught = other_core.submit(teach_critic) if self.has_spare_core else None
+            for x, action, old_log_prob, advantage, _ in batches:
+                distribution = self.brain.distribution(x)
+                loss = clipped_loss(
+                    distribution.log_prob(action), old_log_prob, advantage, self.settings.clip
+                )
+                self.improve_policy(loss, distribution, progress)
+        (taught.result if taught else teach_critic)()
+        return loss.item()
 
     def estimates(self, steps: Transition) -> tuple[Tensor, Tensor]:
         """The standardised advantage of each valid step, and the critic's target for it."""
@@ -112,6 +109,3 @@ class PPO(PolicyGradientAgent):
         return zip(
             *(field.index_select(0, order).tensor_split(count) for field in fields), strict=True
         )
-
-    def parts(self) -> dict[str, Any]:
-        return super().parts() | {"step_size": self.step_size}

@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from robotrl.agents.agent import EnvCount
 from robotrl.agents.policy_gradient import PolicyGradientAgent, PolicyGradientSettings
 from robotrl.agents.returns import discounted_sums
+from robotrl.policy.normalizer import Normalizer
 from robotrl.stream import EnvStream, Transition
 
 _CRITIC_UPDATES = 4  # for each update of the policy
@@ -22,7 +24,8 @@ def reinforce_loss(log_prob: Tensor, weight: Tensor) -> Tensor:
 class Reinforce(PolicyGradientAgent):
     class Settings(PolicyGradientSettings):
         num_envs: EnvCount = 16  # also the episodes in each update
-        learning_rate: PositiveFloat = 1e-2  # falls linearly to zero
+        learning_rate: PositiveFloat = 1e-2  # adapts to target_kl, and falls linearly to zero
+        target_kl: PositiveFloat = 0.01
         momentum: float = Field(0.5, ge=0, lt=1)  # updates are few, so old gradients are stale
         baseline: bool = True  # subtract a learned V(s) from R
         reward_to_go: bool = True  # R counts from this step on, and not from the episode's start
@@ -31,6 +34,7 @@ class Reinforce(PolicyGradientAgent):
 
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
         super().__init__(stream, settings, seed, critic=settings.baseline)
+        self.weights_seen = Normalizer(1)
 
     def iterate(self, progress: float) -> dict[str, float]:
         self.warm_up()
@@ -48,14 +52,14 @@ class Reinforce(PolicyGradientAgent):
             targets = self.critic_targets(returns)
             for _ in range(_CRITIC_UPDATES):
                 self.improve_critic(x, targets, progress)
-        # Dividing by a constant keeps the direction, and suits one step size to any reward.
-        weight = (weight / (np.sqrt(np.mean(weight**2)) or 1)).astype(np.float32)
+        # Dividing by a constant keeps the direction, and suits one step size to any reward. It is
+        # the size of all weights so far, so that a batch with no surprises moves the policy little.
+        self.weights_seen.update(torch.from_numpy(weight[:, None]))
+        weight = (weight / self.weights_seen.root_mean_square()).astype(np.float32)
 
         loss = reinforce_loss(distribution.log_prob(action[valid]), brain.tensor(weight))
-        rate = self.settings.learning_rate * (1 - progress)
-        self.optimizer.minimise(loss + self.shaping_loss(distribution, progress), rate)
-        self.note_observations(steps)
-        return {"loss": loss.item(), "entropy": distribution.entropy().mean().item()}
+        self.improve_policy(loss, distribution, progress)
+        return {"loss": loss.item()} | self.end_round(steps, x, distribution, progress)
 
     def returns(self, steps: Transition) -> np.ndarray:
         """R for each step, `(time, envs)`. Each env has run one episode, from time 0."""
@@ -66,3 +70,6 @@ class Reinforce(PolicyGradientAgent):
             reward[timed_out] += gamma * self.values(steps.next_obs[timed_out][None])[0]
         to_go = discounted_sums(reward, steps.done, gamma)  # R[t] = r[t] + γ·R[t+1]
         return to_go if self.settings.reward_to_go else np.broadcast_to(to_go[0], to_go.shape)
+
+    def parts(self) -> dict[str, Any]:
+        return super().parts() | {"weights_seen": self.weights_seen}

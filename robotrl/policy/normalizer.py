@@ -40,6 +40,10 @@ class Normalizer(Stateful):
         std = self.variance.sqrt()
         self.scale.copy_(torch.where(std > 1e-12 * (1 + self.mean.abs()), 1 / std, 1))
 
+    def root_mean_square(self) -> float:
+        """The typical size of a single quantity, or 1 if it has only ever been 0."""
+        return float((self.mean**2 + self.variance).sqrt()) or 1
+
     def forward(self, obs: Tensor) -> Tensor:
         return ((obs - self.mean) * self.scale).float().clamp(-self.clip, self.clip)
 

@@ -1,5 +1,6 @@
 """A trained run, as users hold it."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -61,8 +62,8 @@ class Run:
         moments = self.history.snapshots
         if not -len(moments) <= number < len(moments):
             raise RobotrlError(f"The run has snapshots 0 to {len(moments) - 1}, and no {number}.")
-        earlier = object.__new__(Run)
-        vars(earlier).update(vars(self), policy=self.folder.read_snapshot(number % len(moments)))
+        earlier = copy.copy(self)
+        earlier.policy = self.folder.read_snapshot(number % len(moments))
         earlier.steps, earlier.seconds = moments[number]
         return earlier
 

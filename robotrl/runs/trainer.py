@@ -41,6 +41,7 @@ class Trainer:
         resources.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(self.learner_threads)
         self.agent: Agent = agent_class(recipe.algo)(self.stream, recipe.settings, recipe.run.seed)
+        self.agent.has_spare_core = (recipe.run.threads or usable_cores()) > self.learner_threads
         self._tensorboard = recipe.run.tensorboard and import_extra(
             "torch.utils.tensorboard", "tensorboard"
         )
@@ -51,10 +52,9 @@ class Trainer:
 
     def restore(self, state: State, history: History) -> None:
         self.history = history
-        self.agent.restore(section("agent", state))
-        if not self.stream.restore(section("stream", state)):
+        if not (episodes_go_on := self.stream.restore(section("stream", state))):
             self.stream.reset(derive_seed(self.recipe.run.seed, Stream.TRAINING, history.steps))
-            self.agent.episodes_were_cut()
+        self.agent.restore(section("agent", state), episodes_go_on)
 
     def save(self, folder: RunFolder) -> None:
         """The checkpoint goes first: the other files can be made again from it."""

@@ -53,10 +53,7 @@ class Job:
         parcel, rules = self.parcel, self.rules
         torch.set_num_threads(rules.threads)
         settings = agent_class(self.algo).Settings.parse(self.settings, self.algo)
-        # An unfinished job starts again, so checkpoints along the way would only cost time.
-        run_settings = RunSettings(
-            seed=self.seed, snapshots=rules.snapshots, threads=rules.threads, checkpoint_seconds=1e9
-        )
+        run_settings = RunSettings(seed=self.seed, snapshots=rules.snapshots, threads=rules.threads)
         recipe = Recipe(parcel.open(), self.algo, settings, self.budget, run_settings)
         run = train_recipe(recipe, folder, (parcel.stored, parcel.zipped))
         score = score_run(run, rules, pick_best=self.starts is Stream.TEST, starts=self.starts)

@@ -225,14 +225,17 @@ class _Tuner:
         config = (
             {"algo": recipe.algo}
             | recipe.budget.model_dump(exclude_none=True)
-            | best.user_attrs["settings"]
+            | _without_none(best.user_attrs["settings"])
         )
-        config["task"] = {
-            name: value for name, value in recipe.source.settings.items() if value is not None
-        }
+        config["task"] = _without_none(recipe.source.settings)
         heading = f"# A return of {best.value:.6g} on the tuning seeds, which flatter it.\n"
         write_atomically(self._config, heading + tomli_w.dumps(config))
         self._show(
             self._share_used(),
             f"{len(self._trials('COMPLETE', 'PRUNED'))} trials, best return {best.value:,.4g}",
         )
+
+
+def _without_none(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML has no null. None is the default of every setting that takes it."""
+    return {name: value for name, value in settings.items() if value is not None}

@@ -4,11 +4,11 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from toys import QUICK, Aim, Steady
 
 import robotrl
 from robotrl import RobotrlError
 from robotrl.catalog import ALGORITHMS
-from toys import QUICK, Aim, Steady
 
 OURS = ("ppo", "dqn", "reinforce")
 BRIEF = {

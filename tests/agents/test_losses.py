@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from toys import Steady, agent_on, stream_of
 
 from robotrl import RobotrlError
 from robotrl.agents.dqn import q_loss, q_target
@@ -16,7 +17,6 @@ from robotrl.agents.reinforce import reinforce_loss
 from robotrl.agents.returns import discounted_sums, generalized_advantages
 from robotrl.policy.distributions import Categorical, Gaussian, QValues
 from robotrl.stream import Transition
-from toys import Steady, agent_on, stream_of
 
 
 def column(*values):

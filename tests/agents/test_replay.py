@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from toys import Counting, agent_on, stream_of
 
 from robotrl.agents.replay import Replay
 from robotrl.sources.source import TaskSource
 from robotrl.stream import EnvStream
-from toys import Counting, agent_on, stream_of
 
 MODES = ["NextStep", "SameStep", "Disabled"]
 
@@ -52,3 +52,14 @@ def test_frames_are_stored_once_and_stacked_again():
     for obs, (number,), next_obs in zip(sample.obs, sample.action, sample.next_obs, strict=True):
         step, row = seen[number // 2], number % 2
         assert np.array_equal(obs, step.obs[row]) and np.array_equal(next_obs, step.next_obs[row])
+
+
+def test_a_memory_that_starts_anew_follows_the_restored_episodes():
+    streams = stream_of(Counting, 3), stream_of(Counting, 3)
+    first, second = (agent_on("dqn", stream, replay_size=1000) for stream in streams)
+    first.collect(10, epsilon=1)
+    streams[1].reset(seed=5)  # as a checkpoint does, this moves the envs after the agent is made
+    second.restore(first.state(final=True), episodes_go_on=True)
+    second.collect(2, epsilon=1)
+    sample = second.replay.sample(100, 1, 0.9, np.random.default_rng(0))
+    assert np.array_equal(sample.obs + np.array([0, 1]), sample.next_obs)

@@ -4,6 +4,7 @@ import pytest
 import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from toys import QUICK, Aim, agent_on, same_weights
 
 import robotrl
 from robotrl import Policy, RobotrlError
@@ -11,7 +12,6 @@ from robotrl.catalog import ALGORITHMS
 from robotrl.runs.recipe import Recipe
 from robotrl.sources.source import TaskSource
 from robotrl.stream import EnvStream
-from toys import QUICK, Aim, agent_on, same_weights
 
 BASELINES = [name for name in ALGORITHMS if name.startswith("sb3-")]
 

@@ -3,9 +3,9 @@ import shlex
 from pathlib import Path
 
 import pytest
+from toys import SLIDER_PY, SLIDER_XML, python, write_slider
 
 from robotrl.cli.main import run
-from toys import SLIDER_PY, SLIDER_XML, python, write_slider
 
 
 @pytest.fixture
@@ -23,7 +23,8 @@ def test_from_a_model_to_a_score_and_a_video(robotrl):
     assert "push: motor" in robotrl("check slider.xml").out
     assert "robotrl train reach.py:Reach" in robotrl("new slider.xml --out reach.py").out
     trained = robotrl(
-        "train reach.py:Reach --steps 2e3 --out 'my run' --set hidden=[8,8] --set spread=.05 --set num_envs=8"
+        "train reach.py:Reach --steps 2e3 --out 'my run' "
+        "--set hidden=[8,8] --set spread=.05 --set num_envs=8"
     )
     assert (
         trained.out.strip().endswith("my run")

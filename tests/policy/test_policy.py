@@ -6,12 +6,12 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from stable_baselines3.common.evaluation import evaluate_policy
+from toys import Aim
 
 import robotrl
 from robotrl import RobotrlError
 from robotrl.policy.actions import ActionLayout, ActionMap
 from robotrl.policy.normalizer import Normalizer
-from toys import Aim
 
 boxes = st.lists(st.tuples(st.floats(-1e3, 1e3), st.floats(1e-3, 1e3)), min_size=1, max_size=3).map(
     lambda ends: spaces.Box(*np.cumsum(ends, axis=1).T, dtype=np.float64)

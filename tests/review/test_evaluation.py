@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from toys import QUICK, SLIDER_XML, Counting, Steady, task_on
 
 import robotrl
 from robotrl import RobotrlError
@@ -7,7 +8,6 @@ from robotrl.review import rollouts
 from robotrl.review.lookahead import Lookahead
 from robotrl.seeds import Stream
 from robotrl.sources.source import TaskSource
-from toys import QUICK, SLIDER_XML, Counting, Steady, task_on
 
 
 @pytest.mark.parametrize(("task", "action"), [("CliffCar-v0", [0.5, 0.1]), (Counting, [0])])

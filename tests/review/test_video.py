@@ -8,6 +8,7 @@ import gymnasium
 import imageio.v3 as imageio
 import numpy as np
 import pytest
+from toys import QUICK, SLIDER_XML, python, task_on
 
 import robotrl
 from robotrl import RobotrlError
@@ -15,7 +16,6 @@ from robotrl.review.encoding import FPS, write_video
 from robotrl.review.footage import AFTERMATH_SECONDS, Footage
 from robotrl.review.takes import play_takes
 from robotrl.sources.source import TaskSource
-from toys import QUICK, SLIDER_XML, python, task_on
 
 SHORT = {"task_settings": {"max_episode_steps": 4}}
 

@@ -6,12 +6,12 @@ import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
+from toys import QUICK, ROOT, SLIDER_PY, Aim, write_slider
 
 import robotrl
 from robotrl import RobotrlError
 from robotrl.catalog import ALGORITHMS
 from robotrl.runs.export import sample_observations
-from toys import QUICK, ROOT, SLIDER_PY, Aim, write_slider
 
 
 def exported(run):

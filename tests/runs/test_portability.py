@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from toys import QUICK, ROOT, SLIDER_PY, SLIDER_XML, python, task_on, write_slider
 
 import robotrl
 from robotrl import RobotrlError
 from robotrl.envs.cliff_car import CliffCar
 from robotrl.runs import storage
 from robotrl.studies.study import Study
-from toys import QUICK, ROOT, SLIDER_PY, SLIDER_XML, python, task_on, write_slider
 
 STORED = ROOT / "tests" / "stored"
 TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"

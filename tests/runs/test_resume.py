@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from toys import QUICK, ROOT, same_weights
 
 import robotrl
 from robotrl import RobotrlError
-from toys import QUICK, ROOT, same_weights
 
 NOISY = {"mass_scale": (0.8, 1.2), "action_delay": (0, 1), "sensor_noise": 0.01, "push_speed": 0.3}
 

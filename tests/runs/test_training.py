@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from toys import QUICK, Steady, python, same_weights
 
 import robotrl
 from robotrl import RobotrlError
@@ -15,7 +16,6 @@ from robotrl.catalog import ALGORITHMS, agent_class
 from robotrl.files import locked
 from robotrl.runs.recipe import Recipe
 from robotrl.seeds import Stream, derive_seed
-from toys import QUICK, Steady, python, same_weights
 
 
 def train(algo="ppo", task="CartSwingUp-v0", **more):
@@ -51,7 +51,8 @@ def test_every_stored_policy_acts_the_same_in_a_new_process(car_run):
     obs, _ = gymnasium.make("robotrl/CliffCar-v0").reset(seed=0)
     runs = [car_run(algo) for algo in ALGORITHMS]
     code = f"""import numpy, robotrl, sys
-print([robotrl.load(path).policy(numpy.float32({obs.tolist()})).tolist() for path in {[str(run.path) for run in runs]}])
+obs, paths = numpy.float32({obs.tolist()}), {[str(run.path) for run in runs]}
+print([robotrl.load(path).policy(obs).tolist() for path in paths])
 assert "stable_baselines3" not in sys.modules"""
     assert json.loads(python(code)) == [run.policy(obs).tolist() for run in runs]
 
@@ -61,7 +62,7 @@ def test_a_run_is_never_overwritten():
     Path("mine").mkdir()
     Path("mine/notes.txt").write_text("precious")
     for taken in "mine", "mine/notes.txt", "runs/CartSwingUp-v0-ppo-seed0":
-        with pytest.raises(RobotrlError, match="not an empty folder|already holds a run"):
+        with pytest.raises(RobotrlError, match=r"not an empty folder|already holds a run"):
             train(out=taken)
     assert [path.name for path in Path("mine").iterdir()] == ["notes.txt"]
 
@@ -80,7 +81,8 @@ def test_a_budget_in_seconds():
 
 
 def test_a_config_file_and_what_wins_over_it():
-    text = 'algo = "dqn"\r\nseconds = 99\r\nbins = 5\r\nseed = 4\r\n[task]\r\nwidth = 5\r\ngrip = 0.5\r\n'
+    text = 'algo = "dqn"\r\nseconds = 99\r\nbins = 5\r\nseed = 4\r\n'
+    text += "[task]\r\nwidth = 5\r\ngrip = 0.5\r\n"
     Path("c.toml").write_bytes(text.encode("utf-8-sig"))
     run = robotrl.train("CliffCar-v0", config="c.toml", steps=10, bins=7, grip=0.7, quiet=True)
     assert (run.algo, run.seed, run.settings["bins"], run.history.budget.steps) == ("dqn", 4, 7, 10)

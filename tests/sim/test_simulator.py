@@ -4,6 +4,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from toys import SLIDER_XML, python, task_on
 
 from robotrl import RobotrlError
 from robotrl.sim.env import TaskEnv
@@ -11,7 +12,6 @@ from robotrl.sim.random import RowRandom
 from robotrl.sim.simulator import Simulator
 from robotrl.sim.vector_env import TaskVectorEnv
 from robotrl.stream import EnvStream
-from toys import SLIDER_XML, python, task_on
 
 ARM_XML = """<mujoco>
   <worldbody><body><joint name="hinge" axis="0 1 0" range="-90 90" damping="1"/>
@@ -107,8 +107,9 @@ def test_each_row_draws_its_own_mass_noise_and_pushes():
 
 def test_friction_scale_lets_a_box_slide_farther():
     xml = """<mujoco><worldbody><geom type="plane" size="9 9 1"/><body pos="0 0 .02">
-      <joint name="x" type="slide" axis="1 0 0"/><joint type="slide"/><geom type="box" size=".1 .1 .02"/>
-      </body></worldbody><actuator><motor joint="x" gear="5" ctrlrange="-1 1"/></actuator></mujoco>"""
+      <joint name="x" type="slide" axis="1 0 0"/><joint type="slide"/>
+      <geom type="box" size=".1 .1 .02"/></body></worldbody>
+      <actuator><motor joint="x" gear="5" ctrlrange="-1 1"/></actuator></mujoco>"""
     task = task_on(xml, control_period=0.5)
     rough, slick = (
         started(task, friction_scale=s).step(np.ones((1, 1))).obs[0, 0] for s in (1, 0.1)

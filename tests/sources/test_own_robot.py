@@ -1,14 +1,13 @@
-import os
 from pathlib import Path
 
 import numpy as np
 import pytest
+from toys import SLIDER_PY, SLIDER_XML, Steady, menagerie, task_on, write_slider
 
 import robotrl
 from robotrl import RobotrlError
 from robotrl.sources.source import TaskSource
 from robotrl.sources.starter import write_starter
-from toys import SLIDER_PY, SLIDER_XML, Steady, menagerie, task_on, write_slider
 
 TENDON_XML = """<mujoco>
   <worldbody><body pos="0 0 1"><joint type="ball" damping="1"/><geom size=".1"/>
@@ -26,7 +25,7 @@ def test_a_starter_task_trains_as_it_stands_from_any_folder(robot, actions, monk
     Path('it\'s a "robot".xml').write_text(TENDON_XML)
     name = write_starter(menagerie(robot) if robot else 'it\'s a "robot".xml', "tasks/my robot.py")
     assert len(Path("tasks/my robot.py").read_text().splitlines()) < 60
-    os.mkdir("elsewhere")
+    Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     run = robotrl.train(f"../{name}", steps=1, num_envs=2, rollout_steps=8, quiet=True)
     assert run.policy.spec.actions.size == actions and run.evaluate(2).diverged == 0

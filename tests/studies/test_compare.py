@@ -7,11 +7,11 @@ import time
 from pathlib import Path
 
 import pytest
+from toys import SLIDER_PY, write_slider
 
 import robotrl
 from robotrl import RobotrlError
 from robotrl.studies.study import Study
-from toys import SLIDER_PY, write_slider
 
 STUDY_TOML = """
 tasks = ["slider.py:Slider"]

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import optuna
 import pytest
+from toys import write_slider
 
 import robotrl
 from robotrl import RobotrlError
-from toys import write_slider
 
 
 def trials():
@@ -25,11 +25,8 @@ def test_a_search_goes_on_and_writes_a_config_that_train_reads(algo):
     robotrl.tune(task, algo, trials=2, **options)
     first = trials()
     config = robotrl.tune(task, algo, trials=5, **options)
-    assert (
-        len(every := trials()) == 5
-        and every[:2] == first
-        and len(every[0].intermediate_values) == 2
-    )
+    every = trials()
+    assert len(every) == 5 and every[:2] == first and len(every[0].intermediate_values) == 2
     best = max(
         (trial for trial in every if trial.state.name == "COMPLETE"), key=lambda trial: trial.value
     )
