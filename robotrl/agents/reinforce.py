@@ -1,5 +1,6 @@
 """REINFORCE (Williams, 1992): run whole episodes, then make what paid well more likely."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,9 @@ class Reinforce(PolicyGradientAgent):
     class Settings(PolicyGradientSettings):
         num_envs: EnvCount = 16  # also the episodes in each update
         learning_rate: PositiveFloat = 1e-2  # adapts to target_kl, and falls linearly to zero
-        target_kl: PositiveFloat = 0.01
+        target_kl: PositiveFloat = 0.02
         momentum: float = Field(0.5, ge=0, lt=1)  # updates are few, so old gradients are stale
+        final_std_scale: float = Field(0.12, gt=0, le=1)  # a factor on σ falls from 1 to this
         baseline: bool = True  # subtract a learned V(s) from R
         reward_to_go: bool = True  # R counts from this step on, and not from the episode's start
 
@@ -37,6 +39,9 @@ class Reinforce(PolicyGradientAgent):
         self.weights_seen = Normalizer(1)
 
     def iterate(self, progress: float) -> dict[str, float]:
+        # Updates are too few to shrink σ, and μ alone acts unlike the samples while σ is wide.
+        scale = 1 + progress * (self.settings.final_std_scale - 1)
+        self.brain.log_variance_shift.fill_(2 * math.log(scale))
         self.warm_up()
         self.stream.reset(once=True)
         steps, action = self.collect(length=None)

@@ -20,9 +20,9 @@ class Gaussian(NamedTuple):
     log_variance: Tensor
 
     @classmethod
-    def from_output(cls, output: Tensor) -> "Gaussian":
+    def from_output(cls, output: Tensor, shift: Tensor | float = 0) -> "Gaussian":
         mean, log_variance = output.chunk(2, dim=-1)
-        return cls(mean, (VARIANCE_GAIN * log_variance).clamp(*_LOG_VARIANCE_RANGE))
+        return cls(mean, (VARIANCE_GAIN * log_variance + shift).clamp(*_LOG_VARIANCE_RANGE))
 
     @property
     def variance(self) -> Tensor:

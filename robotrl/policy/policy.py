@@ -35,6 +35,7 @@ class Brain(Stateful):
 
     value_shift: Tensor
     value_scale: Tensor
+    log_variance_shift: Tensor
     padding: Tensor
     options: Tensor
 
@@ -49,6 +50,7 @@ class Brain(Stateful):
         # Networks estimate values of size 1. These bring them back to the reward's units.
         self.register_buffer("value_shift", torch.zeros(()))
         self.register_buffer("value_scale", torch.ones(()))
+        self.register_buffer("log_variance_shift", torch.zeros(()))  # set by a schedule, if any
         if spec.actions.levels:
             padding = torch.from_numpy(spec.actions.padding()) * _IMPOSSIBLE
             self.register_buffer("padding", padding, persistent=False)
@@ -67,7 +69,7 @@ class Brain(Stateful):
         """A `Gaussian`, `Categorical`, `QValues` or `Point`, by the spec's kind."""
         match self.spec.kind:
             case "gaussian":
-                return Gaussian.from_output(self.network(x))
+                return Gaussian.from_output(self.network(x), self.log_variance_shift)
             case "point":
                 return Point(self.network(x))
             case "categorical":
