@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import platform
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from robotrl.catalog import GYMNASIUM_TASKS
 from robotrl.limits import usable_cores
 
 OUT = Path("runs", "benchmarks")  # for plots and studies
+ROBOTRL = [sys.executable, "-m", "robotrl"]
 torch.set_num_threads(1)
 
 
@@ -59,3 +61,8 @@ def final_results(entries, seeds):
             }
         )
     return rows
+
+
+def train_command(task, algo, out, settings):
+    options = [f"--set={name}={value}" for name, value in settings.items()]
+    return [*ROBOTRL, "train", task, "--algo", algo, "--out", out, "--quiet", *options]

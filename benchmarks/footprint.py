@@ -5,11 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
-from common import on_each_core, show
-
-ROBOTRL = [sys.executable, "-m", "robotrl"]
+from common import ROBOTRL, on_each_core, show, train_command
 
 
 def seconds_of(arguments):
@@ -29,18 +26,7 @@ def seconds_of(arguments):
 
 def peak_megabytes(task, algo, settings):
     with tempfile.TemporaryDirectory() as folder:
-        options = [f"--set={name}={value}" for name, value in (settings | {"threads": 1}).items()]
-        command = [
-            *ROBOTRL,
-            "train",
-            task,
-            "--algo",
-            algo,
-            "--quiet",
-            "--out",
-            Path(folder),
-            *options,
-        ]
+        command = train_command(task, algo, folder, settings | {"threads": 1})
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     assert status == 0
     return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from common import train_command
 
 import robotrl
 from robotrl.limits import usable_cores
@@ -21,19 +22,7 @@ OWN = {"ppo": {"rollout_steps": 32}, "dqn": {"learning_starts": 500}, "reinforce
 
 def train_and_kill(algo, out, seconds):
     """The seconds count from when the run first exists."""
-    command = [
-        sys.executable,
-        "-m",
-        "robotrl",
-        "train",
-        "CliffCar-v0",
-        "--algo",
-        algo,
-        "--out",
-        out,
-        "--quiet",
-    ]
-    command += [f"--set={name}={value}" for name, value in (SETTINGS | OWN[algo]).items()]
+    command = train_command("CliffCar-v0", algo, out, SETTINGS | OWN[algo])
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while not (out / "run.json").exists():
             assert process.poll() is None, "training did not start"

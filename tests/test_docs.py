@@ -104,14 +104,6 @@ def test_an_export_drives_plain_mujoco_without_torch_or_robotrl():
     robotrl.train("CartSwingUp-v0", steps=150_000, quiet=True).export("cart.onnx")
     example = "import runpy, sys; sys.modules.update(torch=None, robotrl=None)\n"
     example += "del sys.argv[0]; runpy.run_path(sys.argv[0])"
-    command = [
-        sys.executable,
-        "-c",
-        example,
-        ROOT / "examples/drive_from_onnx.py",
-        "cart.onnx",
-        ROOT / "envs/cart_swing_up.xml",
-    ]
-    assert (
-        float(re.search(r"ends (\S+) degrees", subprocess.check_output(command, text=True))[1]) < 10
-    )
+    files = ROOT / "examples/drive_from_onnx.py", "cart.onnx", ROOT / "envs/cart_swing_up.xml"
+    output = subprocess.check_output([sys.executable, "-c", example, *files], text=True)
+    assert float(re.search(r"ends (\S+) degrees", output)[1]) < 10

@@ -106,17 +106,14 @@ class DQN(Agent):
 
     def iterate(self, progress: float) -> dict[str, float]:
         settings = self.settings
-        explored = (
-            min(1, progress / settings.exploration_share) if settings.exploration_share else 1
-        )
+        explored = min(1, progress / share) if (share := settings.exploration_share) else 1
         epsilon = 1 + explored * (settings.final_epsilon - 1)
         before = self.stream.steps
         self.collect(math.ceil(_ROUND_STEPS / self.stream.num_envs), epsilon)
         if len(self.replay) < min(settings.learning_starts, self._size // 2):
             return {"epsilon": epsilon}
-        due = int(self.stream.steps / settings.steps_per_update) - int(
-            before / settings.steps_per_update
-        )
+        every = settings.steps_per_update
+        due = int(self.stream.steps / every) - int(before / every)
         losses = [self.update(settings.learning_rate * (1 - progress)) for _ in range(due)]
         return {"epsilon": epsilon} | ({"loss": float(np.mean(losses))} if losses else {})
 

@@ -106,6 +106,5 @@ class PPO(PolicyGradientAgent):
     def shuffled(self, *fields: Tensor) -> Iterator[tuple[Tensor, ...]]:
         order = self.brain.tensor(self.random.permutation(len(fields[0])))
         count = max(1, round(len(order) / self.settings.batch_size))
-        return zip(
-            *(field.index_select(0, order).tensor_split(count) for field in fields), strict=True
-        )
+        parts = [field.index_select(0, order).tensor_split(count) for field in fields]
+        return zip(*parts, strict=True)

@@ -108,9 +108,8 @@ class Replay:
 
     def state(self) -> State:
         filled = self._written.max()
-        return {name: ring[:, :filled] for name, ring in self._rings().items()} | {
-            "written": self._written
-        }
+        rings = {name: ring[:, :filled] for name, ring in self._rings().items()}
+        return rings | {"written": self._written}
 
     def restore(self, state: State) -> None:
         self._written[:] = state["written"]

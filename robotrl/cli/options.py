@@ -61,10 +61,9 @@ def task_settings_from(pairs: Sequence[str]) -> dict[str, Any]:
 
 def _value(text: str) -> Any:
     """A TOML value, or else the text itself."""
+    text = text.lower() if text in ("True", "False") else text
     try:
-        return tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")[
-            "value"
-        ]
+        return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return float(text) if re.fullmatch(r"-?\.\d+", text) else text
 

@@ -47,9 +47,7 @@ def print_evaluation(result: "Evaluation") -> None:
 
 def print_study(study: "Study") -> None:
     for comparison in study.comparisons():
-        print(
-            f"\n{comparison.task}"
-            + (f", where the target is {comparison.goal}" if comparison.goal else "")
-        )
+        target = f", where the target is {comparison.goal}" if comparison.goal else ""
+        print(f"\n{comparison.task}{target}")
         print_table(comparison.table())
         print("\n" + "\n".join(comparison.verdict()) + "\n")

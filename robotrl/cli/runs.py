@@ -40,15 +40,12 @@ def train(
         start_from: A run whose weights to begin with.
     """
     given: dict[str, Any] = {"algo": algo, "seed": seed, "steps": steps, "seconds": seconds}
-    settings = o.settings_from(changes) | {
-        name: value for name, value in given.items() if value is not None
-    }
-    o.refuse_options(settings, robotrl.train)
-    print(
-        robotrl.train(
-            task, out=out, config=config, start_from=start_from, quiet=quiet, **settings
-        ).path
+    given = {name: value for name, value in given.items() if value is not None}
+    o.refuse_options(settings := o.settings_from(changes) | given, robotrl.train)
+    run = robotrl.train(
+        task, out=out, config=config, start_from=start_from, quiet=quiet, **settings
     )
+    print(run.path)
 
 
 def eval_(
@@ -154,9 +151,8 @@ def resume(
     Args:
         run: A run's folder.
     """
-    print(
-        robotrl.resume(run, steps=steps, seconds=seconds, task=task, trust=trust, quiet=quiet).path
-    )
+    resumed = robotrl.resume(run, steps=steps, seconds=seconds, task=task, trust=trust, quiet=quiet)
+    print(resumed.path)
 
 
 def export(run: Path, /, *, out: Path, snapshot: o.Snapshot = None) -> None:

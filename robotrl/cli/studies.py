@@ -96,12 +96,8 @@ def compare(
         quiet=quiet,
     )
     if dry_run:
-        print_table(
-            [
-                {name: row[name] for name in ("task", "entry", "seed", "status")}
-                for row in study.results
-            ]
-        )
+        columns = "task", "entry", "seed", "status"
+        print_table([{name: row[name] for name in columns} for row in study.results])
         return 0
     print_study(study)
     print(f"Report: {study.report}")

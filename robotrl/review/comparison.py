@@ -1,7 +1,7 @@
 """The scores of several entries on one task, as a table and as a verdict in plain words."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -58,11 +58,9 @@ class Entry:
 
     def rate(self, outcome: str) -> Estimate | None:
         rates = [score.test[f"{outcome}_rate"] for score in self.scores]
-        return (
-            None
-            if None in rates
-            else statistics.rate_over_seeds(rates, self.scores[0].test["episodes"])
-        )
+        if None in rates:
+            return None
+        return statistics.rate_over_seeds(rates, self.scores[0].test["episodes"])
 
     def cost(self, measure: str, target: float | None) -> Estimate:
         """The median steps or seconds until the target. A seed that never gets there is slowest."""
@@ -89,7 +87,7 @@ class Comparison:
     def ranked(self) -> list[Entry]:
         """The entries that have scores: the highest first, and among equals the quickest."""
         scored = [entry for entry in self.entries if entry.scores]
-        return sorted(scored, key=lambda e: (-e.iqm.value, e.cost("seconds", self.target).value))
+        return sorted(scored, key=lambda e: (-e.iqm.value, self._seconds(e).value))
 
     @property
     def baseline(self) -> Entry | None:
@@ -99,17 +97,13 @@ class Comparison:
     def goal(self) -> str | None:
         if self.target is not None:
             return f"a return of {self.target:,g}"
-        return (
-            f"{TARGET_SUCCESS:.0%} success"
-            if self.ranked and self.ranked[0].rate("success")
-            else None
-        )
+        has_success = self.ranked and self.ranked[0].rate("success")
+        return f"{TARGET_SUCCESS:.0%} success" if has_success else None
 
     def table(self) -> list[dict[str, str]]:
         """One row of text for each entry. Brackets hold 95% intervals."""
-        rows = [
-            self._row(entry) for entry in self.ranked + [e for e in self.entries if not e.scores]
-        ]
+        unscored = [entry for entry in self.entries if not entry.scores]
+        rows = [self._row(entry) for entry in self.ranked + unscored]
         columns = dict.fromkeys(name for row in rows for name in row)
         return [{name: row.get(name, "") for name in columns} for row in rows]
 
@@ -128,12 +122,11 @@ class Comparison:
             chance = bootstrap(statistics.improvement, entry.returns, baseline.returns)
             row["P(beats baseline)"] = "baseline" if entry is baseline else _shown(chance, ".2f")
         if self.goal:
-            row["seconds to target"] = _shown(entry.cost("seconds", self.target), ",.1f")
+            row["seconds to target"] = _shown(self._seconds(entry), ",.1f")
             row["steps to target"] = _number(entry.cost("steps", self.target).value, ",.0f")
             row["failures to target"] = f"{entry.failures_until(self.target):,.0f}"
-        row["failures in training"] = (
-            f"{statistics.median([s.curve[-1].failures for s in entry.scores]):,.0f}"
-        )
+        failures = [score.curve[-1].failures for score in entry.scores]
+        row["failures in training"] = f"{statistics.median(failures):,.0f}"
         return row
 
     def verdict(self) -> list[str]:
@@ -154,43 +147,42 @@ class Comparison:
                 "For what it is worth, " + self._describe(self.ranked[0]),
                 *troubles,
             ]
-        sentences = self._against(baseline, "Return", "higher", "lower", lambda entry: entry.iqm)
+        sentences = [self._against(baseline, "Return", "higher", "lower", lambda e: e.iqm)]
         if self.goal:
-            sentences += self._against(
-                baseline,
-                f"Time to {self.goal}",
-                "longer",
-                "shorter",
-                lambda e: e.cost("seconds", self.target),
-            )
+            what = f"Time to {self.goal}"
+            sentences += [self._against(baseline, what, "longer", "shorter", self._seconds)]
         return sentences + troubles
 
-    def _against(self, baseline: Entry, what: str, more: str, less: str, measure: Any) -> list[str]:
+    def _seconds(self, entry: Entry) -> Estimate:
+        return entry.cost("seconds", self.target)
+
+    def _against(
+        self, baseline: Entry, what: str, more: str, less: str, measure: Callable[[Entry], Estimate]
+    ) -> str:
         """Says that one is ahead only where both have enough seeds, and the intervals are apart."""
-        groups: dict[str, list[str]] = {more: [], less: [], "overlap": [], "few": []}
+        above, below, overlapping, unsure = [], [], [], []
+        theirs = measure(baseline)
         for entry in self.ranked:
-            if entry is not baseline:
-                ours, theirs = measure(entry), measure(baseline)
-                found = (
-                    more
-                    if ours.low > theirs.high
-                    else less
-                    if ours.high < theirs.low
-                    else "overlap"
-                )
-                # A crash may have been the worst seed, so what is left is no fair sample.
-                few = any(len(e.scores) < FEWEST_SEEDS or e.crashed for e in (entry, baseline))
-                groups["few" if few else found].append(entry.name)
-        phrases = {
-            "overlap": "cannot tell for {}, as the intervals overlap",
-            "few": "cannot tell for {}, as seeds are missing",
+            if entry is baseline:
+                continue
+            ours = measure(entry)
+            # A crash may have been the worst seed, so what is left is no fair sample.
+            if any(len(e.scores) < FEWEST_SEEDS or e.crashed for e in (entry, baseline)):
+                unsure.append(entry.name)
+            elif ours.low > theirs.high:
+                above.append(entry.name)
+            elif ours.high < theirs.low:
+                below.append(entry.name)
+            else:
+                overlapping.append(entry.name)
+        findings = {
+            more + " for {}": above,
+            less + " for {}": below,
+            "cannot tell for {}, as the intervals overlap": overlapping,
+            "cannot tell for {}, as seeds are missing": unsure,
         }
-        parts = [
-            phrases.get(key, key + " for {}").format(_listed(names))
-            for key, names in groups.items()
-            if names
-        ]
-        return [f"{what}, against {baseline.name}: {'; '.join(parts)}."]
+        parts = [phrase.format(_listed(names)) for phrase, names in findings.items() if names]
+        return f"{what}, against {baseline.name}: {'; '.join(parts)}."
 
     def _describe(self, entry: Entry) -> str:
         text = f"{entry.name} gets a return of {entry.iqm.value:{_return_format(self.ranked)}}"

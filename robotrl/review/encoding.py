@@ -50,18 +50,8 @@ def write_video(path: Path, frames: Iterable[np.ndarray]) -> Recording:
 
 
 def _write_mp4(path: Path, frames: Iterable[np.ndarray], quality: int) -> None:
-    options = [
-        "-crf",
-        str(quality),
-        "-preset",
-        "veryfast",
-        "-movflags",
-        "+faststart",
-        "-g",
-        str(2 * FPS),
-    ]
-    # Browsers need even sides.
-    options += ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2"]
+    options = f"-crf {quality} -preset veryfast -movflags +faststart -g {2 * FPS}".split()
+    options += ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2"]  # browsers need even sides
     with imageio.get_writer(
         path.absolute(),
         format="FFMPEG",
@@ -82,10 +72,7 @@ def _write_gif(path: Path, frames: Iterable[np.ndarray]) -> None:
         video, palette = Path(folder, "frames.mp4"), Path(folder, "palette.png")
         _write_mp4(video, frames, quality=0)
         ffmpeg = [imageio_ffmpeg.get_ffmpeg_exe(), "-nostdin", "-v", "error", "-y", "-i", video]
-        subprocess.run(
-            [*ffmpeg, "-vf", "palettegen=max_colors=128", "-update", "1", palette], check=True
-        )
-        subprocess.run(
-            [*ffmpeg, "-i", palette, "-lavfi", "paletteuse=dither=none", path.absolute()],
-            check=True,
-        )
+        first = ["-vf", "palettegen=max_colors=128", "-update", "1", palette]
+        second = ["-i", palette, "-lavfi", "paletteuse=dither=none", path.absolute()]
+        for options in first, second:
+            subprocess.run([*ffmpeg, *options], check=True)

@@ -16,11 +16,9 @@ from robotrl.sim.rendering import Pose, Renderer, Trail, capture, display_model,
 from robotrl.sim.simulator import Simulator
 
 AFTERMATH_SECONDS = 2.5  # how long a fall is filmed past the end of its episode
-_CHOSEN, _BEST, _WORST = (
-    (1, 1, 1, 1),
-    np.array([0.3, 0.95, 0.5, 0.4]),
-    np.array([1, 0.25, 0.2, 0.4]),
-)
+_CHOSEN = (1, 1, 1, 1)  # the colours of look-ahead's futures
+_BEST = np.array([0.3, 0.95, 0.5, 0.4])
+_WORST = np.array([1, 0.25, 0.2, 0.4])
 
 
 class Footage(ABC):

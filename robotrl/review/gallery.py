@@ -46,37 +46,21 @@ def film_clips(
     clips = []
     for name, title, cast, caption in (
         ("side_by_side", "Side by side", entries, "Each entry's median seed, from the same start."),
-        (
-            "stages",
-            "Before and after",
-            stages,
-            f"{leader} from one start, at stages of its training.",
-        ),
+        ("stages", "Before and after", stages, f"{leader} from one start, as it was training."),
     ):
         if len(cast) > 1:
             takes = [(label, play_takes(each, source, 1, seed)[0]) for label, each in cast]
             _film(takes, folder / name, panel=_PANEL)
             clips.append(Clip(name=name, title=title, caption=caption))
-    ranked = sorted(
-        play_takes(policy, source, EPISODES, seed), key=lambda take: take.episode.total_reward
-    )
-    for name, take in (
-        ("typical", ranked[EPISODES // 2]),
-        ("best", ranked[-1]),
-        ("worst", ranked[0]),
-    ):
+    ranked = play_takes(policy, source, EPISODES, seed)
+    ranked.sort(key=lambda take: take.episode.total_reward)
+    for name, rank in {"typical": EPISODES // 2, "best": -1, "worst": 0}.items():
+        take, title, traces = ranked[rank], f"{name.capitalize()} episode", f"{name}.png"
         seconds = _film([(leader, take)], folder / name, panel=_SIZE)
-        plots.plot_traces(take, seconds, folder / f"{name}.png")
+        plots.plot_traces(take, seconds, folder / traces)
         result = f"{take.episode.outcome}, return {take.episode.total_reward:,.1f}"
         caption = f"{leader}, of {EPISODES} episodes: {result}."
-        clips.append(
-            Clip(
-                name=name,
-                title=f"{name.capitalize()} episode",
-                caption=caption,
-                traces=f"{name}.png",
-            )
-        )
+        clips.append(Clip(name=name, title=title, caption=caption, traces=traces))
     return clips
 
 

@@ -33,6 +33,16 @@ _STYLE: Any = {
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
 }
+_LEGEND_IN_TITLE = {
+    "loc": "lower right",
+    "bbox_to_anchor": (1, 0.98),
+    "ncols": 6,
+    "fontsize": 7.5,
+    "handlelength": 0.8,
+    "handletextpad": 0.3,
+    "columnspacing": 0.7,
+    "borderpad": 0,
+}
 
 
 @contextmanager
@@ -56,9 +66,8 @@ def plot_curves(comparison: Comparison, measure: str, path: Path) -> None:
         if measure == "steps":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         names = [entry.name for entry in entries]
-        drawing.legend(
-            lines, names, loc="outside lower center", ncols=4 if max(map(len, names)) < 13 else 2
-        )
+        columns = 4 if max(map(len, names)) < 13 else 2
+        drawing.legend(lines, names, loc="outside lower center", ncols=columns)
 
 
 def _plot_entry(axes: Any, entry: Entry, measure: str, index: int) -> Any:
@@ -72,9 +81,8 @@ def _plot_entry(axes: Any, entry: Entry, measure: str, index: int) -> Any:
     value, low, high = np.array([bootstrap(interquartile_mean, column) for column in returns.T]).T
     colour = _COLOURS[index % len(_COLOURS)]
     axes.fill_between(along, low, high, color=colour, alpha=0.13, lw=0)
-    return axes.plot(along, value, color=colour, ls="--" if entry.name.startswith("sb3") else "-")[
-        0
-    ]
+    dashes = "--" if entry.name.startswith("sb3") else "-"
+    return axes.plot(along, value, color=colour, ls=dashes)[0]
 
 
 def plot_traces(take: Take, seconds: float, path: Path) -> None:
@@ -122,21 +130,7 @@ def _plot_lines(axes: Any, title: str, time: np.ndarray, series: dict[str, np.nd
         for at, line in enumerate(series.values())
     ]
     axes.set_title(title)
-    style = {
-        "fontsize": 7.5,
-        "handlelength": 0.8,
-        "handletextpad": 0.3,
-        "columnspacing": 0.7,
-        "borderpad": 0,
-    }
-    axes.legend(
-        lines[:6],
-        [name[:14] for name in series][:6],
-        loc="lower right",
-        bbox_to_anchor=(1, 0.98),
-        ncols=6,
-        **style,
-    )
+    axes.legend(lines[:6], [name[:14] for name in series][:6], **_LEGEND_IN_TITLE)
 
 
 def has_map(task: type[Task] | None) -> bool:
@@ -160,11 +154,6 @@ def plot_map(takes: Sequence[tuple[str, Sequence[Take]]], path: Path) -> None:
                 assert take.poses is not None
                 x, y, _ = take.poses.subject.T
                 lines += axes.plot(x, y, color=colour, lw=1)
-                axes.plot(
-                    x[-1],
-                    y[-1],
-                    "X" if take.episode.outcome == "failure" else ".",
-                    color=colour,
-                    ms=9,
-                )
+                mark = "X" if take.episode.outcome == "failure" else "."
+                axes.plot(x[-1], y[-1], mark, color=colour, ms=9)
         drawing.legend(lines, [name for name, _ in takes], loc="outside lower center", ncols=6)

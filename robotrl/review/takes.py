@@ -70,37 +70,24 @@ class _Notes:
         self._last_states: dict[int, State] = defaultdict(dict)
 
     def play(self, batch: range) -> list[Take]:
-        episodes = self._player.finish(self._step, len(batch))
+        player, simulator = self._player, self._simulator
+        episodes = player.finish(self._step, len(batch))
         tracks = {name: np.stack(values, axis=1) for name, values in self._tracks.items()}
-        poses = (
-            Pose(*(np.stack(field, axis=1) for field in zip(*self._poses, strict=True)))
-            if self._poses
-            else None
-        )
-        size = tracks["action"][0, 0].size
+        if simulator:
+            dt, action_names = simulator.dt, simulator.action_names
+        else:
+            dt = 1 / player.stream.env.metadata.get("render_fps", 30)
+            action_names = tuple(f"action {at}" for at in range(tracks["action"][0, 0].size))
+        fields = [np.stack(field, axis=1) for field in zip(*self._poses, strict=True)]
         return [
             Take(
-                self._player.source,
-                self._player.first_seed + batch[row],
+                player.source,
+                player.first_seed + batch[row],
                 episode,
-                self._simulator.dt
-                if self._simulator
-                else 1 / self._player.stream.env.metadata.get("render_fps", 30),
-                self._simulator.action_names
-                if self._simulator
-                else tuple(f"action {n}" for n in range(size)),
+                dt,
+                action_names,
                 {name: track[row, : episode.length] for name, track in tracks.items()},
-                # What a diverged step shows never happened.
-                poses
-                and poses.at(
-                    (
-                        row,
-                        np.minimum(
-                            np.arange(episode.length + 1),
-                            episode.length - (episode.outcome == "diverged"),
-                        ),
-                    )
-                ),
+                Pose(*fields).at((row, _moments(episode))) if simulator else None,
                 self._last_states[row],
             )
             for row, episode in enumerate(episodes)
@@ -118,14 +105,18 @@ class _Notes:
         known = len(stream.finished)
         noted["reward"] = stream.step(noted["action"]).reward
         if simulator:
-            terms = {
-                name: values for name, values in stream.info.items() if name.startswith("reward_")
-            }
-            noted |= {name.replace("reward_", "term.", 1): values for name, values in terms.items()}
+            for name, values in stream.info.items():
+                if name.startswith("reward_"):
+                    noted[name.replace("reward_", "term.", 1)] = values
             self._poses.append(capture(simulator.task))
             for row, _ in stream.finished[known:]:
-                self._last_states[row] = {
-                    name: rows[[row]] for name, rows in simulator.state().items()
-                }
+                state = simulator.state()
+                self._last_states[row] = {name: rows[[row]] for name, rows in state.items()}
         for name, values in noted.items():
             self._tracks[name].append(values)
+
+
+def _moments(episode: Episode) -> np.ndarray:
+    """Which poses to show. What a diverged step shows never happened, so the one before stays."""
+    last = episode.length - (episode.outcome == "diverged")
+    return np.minimum(np.arange(episode.length + 1), last)

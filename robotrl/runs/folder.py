@@ -74,14 +74,9 @@ class RunFolder:
     def open(cls, path: str | Path) -> "RunFolder":
         path = existing(path, "run")
         if not (path / RECORD).is_file():
-            inner = next(path.glob(f"*/{RECORD}"), None) or next(
-                path.glob(f"runs/*/*/*/{RECORD}"), None
-            )
-            hint = (
-                f" Did you mean '{inner.parent}'?"
-                if inner
-                else " Unzip it first." * (path.suffix == ".zip")
-            )
+            hint = " Unzip it first." if path.suffix == ".zip" else ""
+            if inner := [*path.glob(f"*/{RECORD}"), *path.glob(f"runs/*/*/*/{RECORD}")]:
+                hint = f" Did you mean '{inner[0].parent}'?"
             raise RobotrlError(f"'{path}' is not a run's folder: it has no {RECORD}.{hint}")
         return cls(path.absolute(), storage.read_json(path / RECORD))
 

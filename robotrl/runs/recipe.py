@@ -58,21 +58,19 @@ class Recipe:
         agent, source = agent_class(algo), TaskSource.of(task)
         of_task = source.task_class.Settings.model_fields if source.task_class else {}
         owners = Budget.model_fields, RunSettings.model_fields, agent.Settings.model_fields, of_task
-        budget, run, given, task_settings = groups = [{} for _ in owners]  # type: ignore[var-annotated]
+        groups: list[dict[str, Any]] = [{} for _ in owners]
+        budget, run, given, task_settings = groups
         for name, value in values.items():
             if name.startswith(_TASK_PREFIX):
                 task_settings[name.removeprefix(_TASK_PREFIX)] = value
-            elif found := [
-                group for group, known in zip(groups, owners, strict=True) if name in known
-            ]:
-                found[0][name] = value
+            elif found := [at for at, known in enumerate(owners) if name in known]:
+                groups[found[0]][name] = value
             else:
                 raise unknown(f"{algo} setting", name, [each for known in owners for each in known])
 
         for_all, for_algo = source.tuned_settings(algo)
-        tuned = {
-            name: for_all[name] for name in for_all.keys() & agent.Settings.model_fields
-        } | for_algo
+        shared = for_all.keys() & agent.Settings.model_fields
+        tuned = {name: for_all[name] for name in shared} | for_algo
         steps = tuned.pop("steps", agent.default_steps)
         budget = {name: value for name, value in budget.items() if value is not None}
         return cls(

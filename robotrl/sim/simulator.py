@@ -1,8 +1,7 @@
 """Runs a task: the clocks, resets, random streams and divergence checks."""
 
 import sys
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -12,6 +11,7 @@ from robotrl.errors import RobotrlError
 from robotrl.limits import MAX_ENVS, usable_cores
 from robotrl.sim.controls import control_names, home_controls
 from robotrl.sim.model import compile_spec, home_keyframe
+from robotrl.sim.outputs import check_outputs
 from robotrl.sim.physics import Physics
 from robotrl.sim.random import RowRandom
 from robotrl.sim.randomization import Randomizer
@@ -60,7 +60,7 @@ class Simulator:
         # A first start shows the shapes, and stops a task with wrong ones before it trains.
         task.random.seed(everyone, np.random.SeedSequence().generate_state(rows, np.uint64))
         self._start(everyone)
-        self.observation_parts = _check_outputs(task, rows)
+        self.observation_parts = check_outputs(task, rows)
         self.obs = self._observe()
         self.observation_space = _observation_space(self.obs)
         self.action_space = _action_space(task)
@@ -180,33 +180,3 @@ def _action_space(task: Task) -> spaces.Box:
     if task.raw_actions:
         return spaces.Box(task.controls.low.astype("f4"), task.controls.high.astype("f4"))
     return spaces.Box(-1.0, 1.0, task.action.shape[1:])
-
-
-def _check_outputs(task: Task, rows: int) -> dict[str, int]:
-    """Refuse outputs of the wrong shape or type. Returns the size of each observation part."""
-
-    def refuse(method: str, what: str, value: Any, wanted: str) -> RobotrlError:
-        found = type(value).__name__
-        if isinstance(value, np.ndarray):
-            found = f"{value.dtype} of shape {value.shape}"
-        return RobotrlError(
-            f"{type(task).__name__}.{method}() gave {what}{found}, but with {rows} envs it must "
-            f"be {wanted}."
-        )
-
-    observed = task.observe()
-    parts = observed if isinstance(observed, Mapping) else {"observation": observed}
-    for name, part in parts.items():
-        fewest_axes = 1 if parts is observed else 2
-        if not isinstance(part, np.ndarray) or part.ndim < fewest_axes or len(part) != rows:
-            raise refuse("observe", f"{name!r} as ", part, f"an array of shape ({rows}, ...)")
-    if not isinstance(terms := task.reward(), Mapping) or not terms:
-        raise refuse("reward", "", terms, 'a dict of named terms, such as {"speed": ...}')
-    for name, term in terms.items():
-        if term is None or np.shape(term) not in ((), (rows,)):
-            raise refuse("reward", f"{name!r} as ", term, f"a number or of shape ({rows},)")
-    for method in "failed", "succeeded":
-        mask = getattr(task, method)()
-        if mask is not None and (np.shape(mask) != (rows,) or np.asarray(mask).dtype != bool):
-            raise refuse(method, "", mask, f"bool of shape ({rows},)")
-    return {name: part[0].size for name, part in parts.items()}

@@ -54,12 +54,8 @@ def compare(
             )
             _collect(study, ended, len(jobs) - len(to_do), len(jobs), quiet)
         study.write_results()
-        report_study(
-            study,
-            videos=videos,
-            quiet=quiet,
-            sources={job.parcel.stored.name: job.parcel for job in jobs},
-        )
+        parcels = {job.parcel.stored.name: job.parcel for job in jobs}
+        report_study(study, videos, quiet, parcels)
     return study
 
 

@@ -1,5 +1,6 @@
 """A study as the user asks for it, turned into checked jobs."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -87,20 +88,10 @@ class Plan(Rules, Budget):
         for source in sources:
             recipes = {name: _recipe(source, name, entry) for name, entry in entries.items()}
             parcel, budget = Parcel.of(source), self._budget(source)
-            cells += [(parcel, name, recipe, budget) for name, recipe in recipes.items()]
-        return [
-            Job(
-                parcel,
-                name,
-                recipe.algo,
-                recipe.settings.model_dump(mode="json"),
-                seed,
-                budget,
-                rules,
-            )
-            for seed in seeds
-            for parcel, name, recipe, budget in cells
-        ]
+            for name, recipe in recipes.items():
+                settings = recipe.settings.model_dump(mode="json")
+                cells.append(Job(parcel, name, recipe.algo, settings, 0, budget, rules))
+        return [dataclasses.replace(job, seed=seed) for seed in seeds for job in cells]
 
     def _budget(self, source: TaskSource) -> Budget:
         """Without a budget, all entries get the steps that `ppo` takes by default on this task."""

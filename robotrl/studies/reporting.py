@@ -1,29 +1,22 @@
 """Gathers what the report of a run or a study shows."""
 
-import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from robotrl.errors import RobotrlError, existing
-from robotrl.files import file_name, locked
-from robotrl.progress import say
-from robotrl.review import gallery, plots
+from robotrl.errors import existing
+from robotrl.files import locked
 from robotrl.review.comparison import Comparison, Entry
-from robotrl.review.gallery import Gallery
 from robotrl.review.page import Section, write_page
-from robotrl.runs import storage
 from robotrl.runs.recipe import Budget
 from robotrl.runs.run import Run, load
 from robotrl.sources.parcel import Parcel
 from robotrl.sources.source import TaskLike, TaskSource
+from robotrl.studies.illustration import Cast, illustrate
 from robotrl.studies.scoring import Rules, score_run
 from robotrl.studies.study import RECORD, REPORT, Slot, Study
 
 _MOST_FILMED_TASKS, _MOST_FILMED_ENTRIES = 3, 6
-
-Cast = list[tuple[str, Run, int]]
-"""Each entry's name, its run, and the snapshot that was scored. The leader comes first."""
 
 
 def report(
@@ -57,7 +50,7 @@ def _report_run(run: Run, videos: bool, quiet: bool) -> Path:
         "versions": record.versions,
     }
     cast = [(run.algo, run, score.snapshot)]
-    shown = _illustrate(run.path, comparison, cast, lambda: run.source, rules, videos, quiet)
+    shown = illustrate(run.path, comparison, cast, lambda: run.source, rules, videos, quiet)
     method = (
         f"One training seed, after {run.steps:,} steps and {run.seconds:,.0f} s, on "
         f"{rules.episodes} starts that training never saw. Brackets hold 95% intervals over them."
@@ -86,16 +79,11 @@ def report_study(
             for slot, snapshot in [_median_seed(study, name, entry.name)]
         ]
         source = sources[name].open if name in sources else lambda cast=cast: cast[0][1].source
-        folder, shown, remark = _illustrate(
-            study.path,
-            comparison,
-            cast,
-            source,
-            rules,
-            videos and index < _MOST_FILMED_TASKS,
-            quiet,
+        filmed = videos and index < _MOST_FILMED_TASKS
+        folder, shown, remark = illustrate(
+            study.path, comparison, cast, source, rules, filmed, quiet
         )
-        if videos and index >= _MOST_FILMED_TASKS:
+        if videos and not filmed:
             remark = "To film this task too, run robotrl report on one of its runs."
         errors = [
             (f"{slot.entry} seed {slot.seed}", outcome.error)
@@ -135,60 +123,3 @@ def _method(study: Study, rules: Rules) -> str:
         "seeds, rates are means, and times, steps and failures are medians. "
         "Brackets hold 95% intervals."
     )
-
-
-def _illustrate(
-    root: Path,
-    comparison: Comparison,
-    cast: Cast,
-    source: Callable[[], TaskSource],
-    rules: Rules,
-    videos: bool,
-    quiet: bool,
-) -> tuple[str, Gallery, str]:
-    """Draw and film one task. Returns the files' folder, the gallery, and why that lacks clips."""
-    name = f"report/{file_name(comparison.task)}"
-    folder = root / name
-    if not cast:
-        return name, Gallery(), ""
-    for measure in "steps", "seconds":
-        plots.plot_curves(comparison, measure, folder / f"{measure}.png")
-    of_runs = [[label, run.folder.identity, run.steps, snapshot] for label, run, snapshot in cast]
-    with contextlib.suppress(
-        OSError, RobotrlError
-    ):  # filming is slow, so clips that still hold stay
-        kept = storage.read_json(folder / "gallery.json")
-        if kept["of"] == of_runs and all(
-            (folder / f"{clip['name']}.mp4").exists() for clip in kept["clips"]
-        ):
-            return name, Gallery.model_validate(kept), ""
-
-    entries = [(label, _at(run, snapshot).policy) for label, run, snapshot in cast]
-    leader, run, scored = cast[0]
-    moments = [_at(run, number) for number in sorted({0, min(1, scored), scored})]
-    stages = [(f"after {m.steps:,} steps" if m.steps else "untrained", m.policy) for m in moments]
-    shown = Gallery()
-    try:
-        task = source()
-        shown.map = gallery.draw_map(
-            task, [*entries, (f"{leader}, untrained", stages[0][1])], rules.evaluation_seed, folder
-        )
-        if not videos:
-            return (
-                name,
-                shown,
-                "There are no clips yet. To add them, run robotrl report on this folder.",
-            )
-        say(f"Filming {comparison.task}…", quiet)
-        shown.clips = gallery.film_clips(task, entries, stages, rules.evaluation_seed, folder)
-    except RobotrlError as error:  # no OpenGL, or a task that is not at hand
-        remark = f"There are no clips yet. {error} Then run robotrl report on this folder."
-        say(remark, quiet)
-        return name, shown, remark
-    storage.write_json(folder / "gallery.json", shown.model_dump() | {"of": of_runs})
-    return name, shown, ""
-
-
-def _at(run: Run, snapshot: int) -> Run:
-    """One past the last snapshot is a stopped run's latest policy."""
-    return run.snapshot(snapshot) if snapshot < len(run.history.snapshots) else run

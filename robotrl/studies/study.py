@@ -16,6 +16,9 @@ from robotrl.sources.stored import StoredTask
 from robotrl.studies.job import Job, Outcome
 
 RECORD, RESULTS, REPORT, SCORE = "study.json", "results.csv", "report.html", "score.json"
+_RATES = "success_rate", "failure_rate", "timeout_rate"
+_TEST_COLUMNS = "episodes", "mean_return", *_RATES, "diverged"
+_COSTS = "steps", "seconds", "failures"
 
 
 class _EntryRecord(pydantic.BaseModel):
@@ -183,35 +186,16 @@ class Study:
         task, score = self.record.tasks[slot.task], outcome.score
         test, end = (score.test, score.curve[-1]) if score else ({}, None)
         reached = score and score.reaches(task.target)
-        return {
-            "task": slot.task,
-            "entry": slot.entry,
-            "algo": task.entries[slot.entry].algo,
-            "seed": slot.seed,
-            "status": "finished" if score else "crashed" if outcome.error else "to do",
-            **{
-                name: test.get(name)
-                for name in (
-                    "episodes",
-                    "mean_return",
-                    "success_rate",
-                    "failure_rate",
-                    "timeout_rate",
-                    "diverged",
-                )
-            },
-            "snapshot": score and score.snapshot,
-            **{
-                f"train_{name}": getattr(end, name, None)
-                for name in ("steps", "seconds", "failures")
-            },
-            **{
-                f"{name}_to_target": getattr(reached, name, None)
-                for name in ("steps", "seconds", "failures")
-            },
-            "run": score and slot.folder.as_posix(),
-            "error": outcome.error and outcome.error.splitlines()[-1],
-        }
+        row: dict[str, Any] = {"task": slot.task, "entry": slot.entry}
+        row |= {"algo": task.entries[slot.entry].algo, "seed": slot.seed}
+        row["status"] = "finished" if score else "crashed" if outcome.error else "to do"
+        row |= {name: test.get(name) for name in _TEST_COLUMNS}
+        row["snapshot"] = score and score.snapshot
+        row |= {f"train_{name}": getattr(end, name, None) for name in _COSTS}
+        row |= {f"{name}_to_target": getattr(reached, name, None) for name in _COSTS}
+        row["run"] = score and slot.folder.as_posix()
+        row["error"] = outcome.error and outcome.error.splitlines()[-1]
+        return row
 
     def write_results(self) -> None:
         write_csv(self.path / RESULTS, self.results)
