@@ -4,6 +4,7 @@ import base64
 import subprocess
 import tempfile
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 
 import imageio.v2 as imageio
@@ -52,7 +53,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray]) -> Recording:
 def _write_mp4(path: Path, frames: Iterable[np.ndarray], quality: int) -> None:
     options = f"-crf {quality} -preset veryfast -movflags +faststart -g {2 * FPS}".split()
     options += ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2"]  # browsers need even sides
-    with imageio.get_writer(
+    writer = imageio.get_writer(
         path.absolute(),
         format="FFMPEG",
         fps=FPS,
@@ -61,7 +62,8 @@ def _write_mp4(path: Path, frames: Iterable[np.ndarray], quality: int) -> None:
         quality=None,
         macro_block_size=1,
         output_params=options,
-    ) as writer:
+    )
+    with closing(writer):  # after an error, its own `with` would leave ffmpeg running
         for frame in frames:
             writer.append_data(frame)
 
@@ -71,8 +73,10 @@ def _write_gif(path: Path, frames: Iterable[np.ndarray]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         video, palette = Path(folder, "frames.mp4"), Path(folder, "palette.png")
         _write_mp4(video, frames, quality=0)
-        ffmpeg = [imageio_ffmpeg.get_ffmpeg_exe(), "-nostdin", "-v", "error", "-y", "-i", video]
-        first = ["-vf", "palettegen=max_colors=128", "-update", "1", palette]
-        second = ["-i", palette, "-lavfi", "paletteuse=dither=none", path.absolute()]
-        for options in first, second:
-            subprocess.run([*ffmpeg, *options], check=True)
+        _convert(video, "-vf", "palettegen=max_colors=128", "-update", "1", palette)
+        _convert(video, "-i", palette, "-lavfi", "paletteuse=dither=none", path.absolute())
+
+
+def _convert(video: Path, *options: str | Path) -> None:
+    ffmpeg = imageio_ffmpeg.get_ffmpeg_exe()
+    subprocess.run([ffmpeg, "-nostdin", "-v", "error", "-y", "-i", video, *options], check=True)

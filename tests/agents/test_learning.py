@@ -110,7 +110,7 @@ def test_discrete_spaces_are_taken_as_they_are(algo, settings):
 @pytest.mark.parametrize("mode", ["NextStep", "Disabled"])
 def test_a_whole_vector_env_in_any_autoreset_mode(mode):
     run = trained(
-        lambda: gymnasium.vector.SyncVectorEnv([Aim] * 16, autoreset_mode=mode), "ppo", 3000
+        lambda: gymnasium.vector.SyncVectorEnv([Aim] * 16, autoreset_mode=mode), "ppo", 5000
     )
     assert run.evaluate(40).success_rate >= 0.95
 

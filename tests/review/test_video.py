@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -116,9 +117,9 @@ def test_a_failed_recording_keeps_the_old_file():
     Path("a.mp4").write_text("old")
     with pytest.raises(KeyboardInterrupt):
         write_video(Path("a.mp4"), frames())
-    assert [path.name for path in Path().iterdir()] == ["a.mp4"] and Path(
-        "a.mp4"
-    ).read_text() == "old"
+    time.sleep(0.3)  # an ffmpeg that was left running would write its file by now
+    assert [path.name for path in Path().iterdir()] == ["a.mp4"]
+    assert Path("a.mp4").read_text() == "old"
 
 
 def test_renderers_do_not_disturb_each_other():
