@@ -13,7 +13,7 @@ from robotrl.agents.optimizer import Optimizer
 from robotrl.policy.actions import ActionLayout
 from robotrl.policy.distributions import VARIANCE_GAIN, Gaussian
 from robotrl.policy.networks import Architecture, convolutions_for
-from robotrl.policy.normalizer import channels_first
+from robotrl.policy.normalizer import Normalizer, channels_first
 from robotrl.policy.policy import Brain, PolicySpec
 from robotrl.state import State
 from robotrl.stream import EnvStream, Transition
@@ -91,6 +91,7 @@ class PolicyGradientAgent(Agent):
         brain.to(settings.device)
         self.optimizer = Optimizer(brain.network, settings.max_grad_norm, settings.momentum)
         self.step_size = StepSize(self.largest_step_factor)
+        self.weights_seen = Normalizer(1)
         self._optimizers = {"optimizer": self.optimizer}
         if brain.critic:
             self._optimizers["critic_optimizer"] = Optimizer(
@@ -98,7 +99,16 @@ class PolicyGradientAgent(Agent):
             )
 
     def parts(self) -> dict[str, Any]:
-        return super().parts() | self._optimizers | {"step_size": self.step_size}
+        scales = {"step_size": self.step_size, "weights_seen": self.weights_seen}
+        return super().parts() | self._optimizers | scales
+
+    def scaled(self, weight: np.ndarray, memory: float) -> Tensor:
+        """Dividing by a constant keeps the gradient's direction, and suits any size of reward.
+
+        With `memory`, earlier batches count too, so one with no surprises moves the policy little.
+        """
+        self.weights_seen.update(torch.from_numpy(weight[:, None]), memory)
+        return self.brain.tensor((weight / self.weights_seen.root_mean_square()).astype(np.float32))
 
     def improve_policy(self, loss: Tensor, distribution: Any, progress: float) -> None:
         rate = self.step_size.factor * self.settings.learning_rate * (1 - progress)

@@ -40,6 +40,7 @@ class PPO(PolicyGradientAgent):
         learning_rate: PositiveFloat = 3e-3  # adapts to target_kl, and falls linearly to zero
         gae_lambda: Share = 0.9
         clip: PositiveFloat = 0.3
+        advantage_memory: Share = 0.0  # how much earlier batches count in the advantages' scale
 
     default_steps = 1_000_000
     largest_step_factor = 3.0
@@ -99,9 +100,8 @@ class PPO(PolicyGradientAgent):
             settings.gamma,
             settings.gae_lambda,
         )[steps.valid]
-        standardized = (advantage - advantage.mean()) / (advantage.std() or 1)
         target = self.critic_targets(advantage + value[steps.valid])
-        return self.brain.tensor(standardized.astype(np.float32)), target
+        return self.scaled(advantage - advantage.mean(), settings.advantage_memory), target
 
     def shuffled(self, *fields: Tensor) -> Iterator[tuple[Tensor, ...]]:
         order = self.brain.tensor(self.random.permutation(len(fields[0])))

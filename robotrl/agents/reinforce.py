@@ -4,14 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from robotrl.agents.agent import EnvCount
 from robotrl.agents.policy_gradient import PolicyGradientAgent, PolicyGradientSettings
 from robotrl.agents.returns import discounted_sums
-from robotrl.policy.normalizer import Normalizer
 from robotrl.stream import EnvStream, Transition
 
 _CRITIC_UPDATES = 4  # for each update of the policy
@@ -36,7 +34,6 @@ class Reinforce(PolicyGradientAgent):
 
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
         super().__init__(stream, settings, seed, critic=settings.baseline)
-        self.weights_seen = Normalizer(1)
 
     def iterate(self, progress: float) -> dict[str, float]:
         # Updates are too few to shrink σ, and μ alone acts unlike the samples while σ is wide.
@@ -57,12 +54,8 @@ class Reinforce(PolicyGradientAgent):
             targets = self.critic_targets(returns)
             for _ in range(_CRITIC_UPDATES):
                 self.improve_critic(x, targets, progress)
-        # Dividing by a constant keeps the direction, and suits one step size to any reward. It is
-        # the size of all weights so far, so that a batch with no surprises moves the policy little.
-        self.weights_seen.update(torch.from_numpy(weight[:, None]))
-        weight = (weight / self.weights_seen.root_mean_square()).astype(np.float32)
 
-        loss = reinforce_loss(distribution.log_prob(action[valid]), brain.tensor(weight))
+        loss = reinforce_loss(distribution.log_prob(action[valid]), self.scaled(weight, memory=1))
         self.improve_policy(loss, distribution, progress)
         return {"loss": loss.item()} | self.end_round(steps, x, distribution, progress)
 
@@ -75,6 +68,3 @@ class Reinforce(PolicyGradientAgent):
             reward[timed_out] += gamma * self.values(steps.next_obs[timed_out][None])[0]
         to_go = discounted_sums(reward, steps.done, gamma)  # R[t] = r[t] + γ·R[t+1]
         return to_go if self.settings.reward_to_go else np.broadcast_to(to_go[0], to_go.shape)
-
-    def parts(self) -> dict[str, Any]:
-        return super().parts() | {"weights_seen": self.weights_seen}

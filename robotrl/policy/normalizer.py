@@ -25,14 +25,14 @@ class Normalizer(Stateful):
         self.register_buffer("scale", torch.ones(size, dtype=torch.float64))
         self.register_buffer("clip", torch.tensor(CLIP))
 
-    def update(self, batch: Tensor) -> None:
-        """Merge in a batch's statistics (Chan's parallel algorithm)."""
+    def update(self, batch: Tensor, memory: float = 1) -> None:
+        """Merge in a batch (Chan's parallel algorithm). What came before counts `memory` times."""
         if not len(batch):
             return
         batch = batch.double()
         mean = batch.mean(0)
         variance = (batch - mean).square().mean(0)
-        self.count += len(batch)
+        self.count.mul_(memory).add_(len(batch))
         share, shift = len(batch) / self.count, mean - self.mean
         self.mean += share * shift
         self.variance.copy_((1 - share) * (self.variance + share * shift**2) + share * variance)
