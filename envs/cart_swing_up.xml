@@ -1,5 +1,8 @@
 <mujoco model="cart swing-up">
   <include file="studio.xml"/>
+  <visual>
+    <map shadowclip="2.5"/>
+  </visual>
   <option timestep="0.0125"><flag contact="disable"/></option>
   <worldbody>
     <light/>

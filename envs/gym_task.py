@@ -10,6 +10,7 @@ import numpy as np
 from robotrl.sim.task import Task, View
 
 ASSETS = Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets"
+_SKY = 0.86, 0.9, 0.95
 _FLOOR = (0.5, 0.55, 0.62), (0.44, 0.49, 0.57)
 
 
@@ -38,7 +39,15 @@ class GymTask(Task):
         return View(self.subject_position(), self.camera_distance, 90, -20)
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
-        """A good runner outruns the drawn floor, though not the simulated one."""
+        """A plain sky and floor. A good runner outruns Gymnasium's drawn floor, and its shadow."""
+        sky = mujoco.mjtTexture.mjTEXTURE_SKYBOX
+        skybox = next((each for each in spec.textures if each.type == sky), None)
+        skybox = skybox or spec.add_texture(name="sky", type=sky, width=8, height=48)
+        skybox.builtin, skybox.rgb1, skybox.rgb2 = mujoco.mjtBuiltin.mjBUILTIN_FLAT, _SKY, _SKY
+        spec.visual.rgba.fog = *_SKY, 1
+        spec.visual.map.fogstart, spec.visual.map.fogend = 4, 20
+        for light in spec.lights:
+            light.castshadow = False
         for geom in spec.worldbody.geoms:
             if geom.type == mujoco.mjtGeom.mjGEOM_PLANE and geom.material:
                 floor = spec.material(geom.material)

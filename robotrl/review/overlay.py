@@ -111,7 +111,8 @@ class Overlay:
         height: float,
         colour: Colour = _PANEL,
     ) -> None:
-        pen.rounded_rectangle((x, y, x + width, y + height), 0.4 * self._unit, colour)
+        radius = round(0.4 * self._unit)  # with a fraction, parts of the corners are drawn twice
+        pen.rounded_rectangle((x, y, x + width, y + height), radius, colour)
 
 
 def _draw_gaussian(
