@@ -1,6 +1,6 @@
 """Runs the benchmarks in turn: `python benchmarks`, or some of them: `python benchmarks race`.
 
-All of them take about 90 minutes on 2 cores. Run nothing else meanwhile.
+All of them take about 150 minutes on 2 cores. Run nothing else meanwhile.
 """
 
 import subprocess
@@ -13,6 +13,7 @@ NAMES = (
     "returns",
     "pixels",
     "race",
+    "race_expert",
     "throughput",
     "footprint",
     "lookahead",

@@ -54,14 +54,14 @@ def race_ours(task, seed):
     return judge
 
 
-def race_peer(peer, task, seed):
+def race_peer(peer, task, seed, settings, seconds=PEER_SECONDS):
     jax.clear_caches()  # each run compiles, as a user's does
     judge = Judge(task)
 
     def goes_on(model):
-        return not judge.look(lambda: model) and judge.seconds() < PEER_SECONDS
+        return not judge.look(lambda: model) and judge.seconds() < seconds
 
-    train_peer(peer, task, seed, TUNED[task], goes_on, lambda: 1 - judge.seconds() / PEER_SECONDS)
+    train_peer(peer, task, seed, settings, goes_on, lambda: 1 - judge.seconds() / seconds)
     return judge
 
 
@@ -86,32 +86,27 @@ def plot(races):
         )
 
 
+def summary(judges):
+    """A dash is a seed that did not get there."""
+    times = [f"{judge.reached:.1f}".replace("inf", "–") for judge in judges]
+    median = np.median([judge.reached for judge in judges[: len(SEEDS)]])
+    bests = [f"{max(score for _, score in judge.curve):.0f}" for judge in judges]
+    return {
+        "seconds, by seed": " ".join(times),
+        "median of the first 5": f"{median:.1f}".replace("inf", "–"),
+        "best return, by seed": " ".join(bests),
+    }
+
+
 def main():
     races = {}
-    for task in TARGETS:
-        stacks = races[task] = {"robotrl": [race_ours(task, seed) for seed in SEEDS]}
-        stacks |= {peer: [race_peer(peer, task, seed) for seed in SEEDS] for peer in PEERS}
-        medians = {
-            name: np.median([judge.reached for judge in judges]) for name, judges in stacks.items()
-        }
-        if task == "Hopper-v5":
-            stacks["robotrl"] += [race_ours(task, seed) for seed in MORE_HOPPER_SEEDS]
-        rows = [
-            {
-                "stack": name,
-                "seconds, by seed": " ".join(f"{judge.reached:.1f}" for judge in judges).replace(
-                    "inf", "–"
-                ),
-                "median of 5": f"{medians[name]:.1f}".replace("inf", f"over {PEER_SECONDS}"),
-                "times ours": "over " * math.isinf(medians[name])
-                + f"{min(medians[name], PEER_SECONDS) / medians['robotrl']:.1f}",
-                "best return, by seed": " ".join(
-                    f"{max(score for _, score in judge.curve):.0f}" for judge in judges
-                ),
-            }
-            for name, judges in stacks.items()
-        ]
-        show(f"{task} to {TARGETS[task]:,}", rows)
+    for task, target in TARGETS.items():
+        seeds = [*SEEDS, *MORE_HOPPER_SEEDS] if task == "Hopper-v5" else SEEDS
+        stacks = races[task] = {"robotrl": [race_ours(task, seed) for seed in seeds]}
+        for peer in PEERS:
+            stacks[peer] = [race_peer(peer, task, seed, TUNED[task]) for seed in SEEDS]
+        rows = [{"stack": name} | summary(judges) for name, judges in stacks.items()]
+        show(f"{task} to {target:,}", rows)
     plot(races)
 
 

@@ -8,10 +8,8 @@ for task in TASKS:
     rows = final_results([(task, algo, {}) for algo in ("ppo", "dqn")], range(3))
     # SB3's two strongest get as long as ppo took.
     budget = {"seconds": float(rows[0]["seconds, at most"])}
-    show(
-        task,
-        rows + final_results([(task, algo, budget) for algo in ("sb3-ppo", "sb3-sac")], range(3)),
-    )
+    baselines = [(task, algo, budget) for algo in ("sb3-ppo", "sb3-sac")]
+    show(task, rows + final_results(baselines, range(2)))
 
 discrete = [
     ("CartPole-v1", algo, {"steps": steps})
