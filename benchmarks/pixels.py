@@ -4,5 +4,5 @@ from common import final_results, show
 
 show(
     "CliffCarPixels",
-    final_results([("CliffCarPixels-v0", algo, {}) for algo in ("dqn", "sb3-dqn")], range(3)),
+    final_results([("CliffCarPixels-v0", algo, {}) for algo in ("dqn", "sb3-dqn")], range(2)),
 )

@@ -2,17 +2,22 @@
 
 from common import final_results, show
 
-TASKS = "CliffStop-v0", "CartSwingUp-v0", "ArmPush-v0", "DroneHover-v0", "QuadrupedWalk-v0"
+# The seconds that SB3's two strongest get.
+TASKS = {
+    "CliffStop-v0": 30,
+    "CartSwingUp-v0": 19,
+    "ArmPush-v0": 103,
+    "DroneHover-v0": 28,
+    "QuadrupedWalk-v0": 113,
+}
 
-for task in TASKS:
+for task, seconds in TASKS.items():
     rows = final_results([(task, algo, {}) for algo in ("ppo", "dqn")], range(3))
-    # SB3's two strongest get as long as ppo took.
-    budget = {"seconds": float(rows[0]["seconds, at most"])}
-    baselines = [(task, algo, budget) for algo in ("sb3-ppo", "sb3-sac")]
+    baselines = [(task, algo, {"seconds": seconds}) for algo in ("sb3-ppo", "sb3-sac")]
     show(task, rows + final_results(baselines, range(2)))
 
 discrete = [
     ("CartPole-v1", algo, {"steps": steps})
-    for algo, steps in (("ppo", 60_000), ("dqn", 100_000), ("reinforce", 300_000))
+    for algo, steps in (("ppo", 60_000), ("dqn", 300_000), ("reinforce", 300_000))
 ]
 show("CartPole-v1, where 475 counts as solved", final_results(discrete, range(3)))

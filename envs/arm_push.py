@@ -21,7 +21,7 @@ class ArmPush(Task):
     failure_label = "dropped"
     defaults = {
         "all": {"gamma": 0.95},
-        "ppo": {"steps": 1_000_000, "entropy_bonus": 0, "final_entropy_bonus": -0.02},
+        "ppo": {"steps": 1_500_000, "entropy_bonus": 0, "final_entropy_bonus": -0.02},
         "dqn": {"steps": 300_000},
     }
 

@@ -46,7 +46,6 @@ class CliffStop(Car):
         self.advance = self.variable()
         self.last_speed = self.variable()
         self.acceleration = self.variable()
-        self.steps_stopped = self.variable(dtype=int)
 
     def reset(self, rows: np.ndarray) -> None:
         self.set_grip(rows, self.random.uniform(rows, *self.settings.grip))
@@ -59,7 +58,6 @@ class CliffStop(Car):
         self.advance[rows] = self.gap[rows] - gap
         self.acceleration[rows] = (speed - self.last_speed[rows]) / self.dt
         self.gap[rows], self.last_speed[rows] = gap, speed
-        self.steps_stopped[rows] += np.abs(speed) < STANDSTILL
 
     def observe(self) -> dict[str, np.ndarray]:
         return {
@@ -73,10 +71,9 @@ class CliffStop(Car):
 
     def reward(self) -> dict[str, np.ndarray]:
         fell = self.failed()
-        just_stopped = (self.steps_stopped == 1) & (np.abs(self.speed) < STANDSTILL) & ~fell
         return {
             "approach": 0.05 * self.advance,
-            "daring": 10 * just_stopped * np.exp(-np.maximum(self.gap, 0) / 4),
+            "daring": 10 * (self.ended() & ~fell) * np.exp(-np.maximum(self.gap, 0) / 4),
             "fall": -self.settings.fall_penalty * fell,
         }
 
@@ -85,7 +82,10 @@ class CliffStop(Car):
         return super().failed() | (self.gap < 0)
 
     def succeeded(self) -> np.ndarray:
-        return (np.abs(self.speed) < STANDSTILL) & (self.gap < self.settings.margin)
+        return self.ended() & (self.gap < self.settings.margin)
+
+    def ended(self) -> np.ndarray:
+        return np.abs(self.speed) < STANDSTILL
 
     def view(self) -> View:
         near = np.exp(-np.maximum(self.gap, 0) / 14)

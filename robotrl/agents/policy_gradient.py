@@ -115,14 +115,11 @@ class PolicyGradientAgent(Agent):
         self.optimizer.minimise(loss + self._shaping_loss(distribution, progress), rate)
 
     @torch.no_grad()
-    def end_round(
-        self, steps: Transition, x: Tensor, old: Any, progress: float
-    ) -> dict[str, float]:
-        """Adapt the step size to how far the policy moved from `old`, and then the normaliser."""
+    def adapt_step_size(self, x: Tensor, old: Any, progress: float) -> dict[str, float]:
+        """Measure how far the round moved the policy from `old`."""
         # The mean would be ruled by a few states with a tiny σ.
         moved = old.divergence_to(self.brain.distribution(x)).median().item()
         self.step_size.adapt(moved, self.settings.target_kl * (1 - progress))
-        self.note_observations(steps)
         return {"entropy": old.entropy().mean().item(), "kl": moved}
 
     def _shaping_loss(self, distribution: Any, progress: float) -> Tensor:

@@ -41,6 +41,7 @@ class PPO(PolicyGradientAgent):
         gae_lambda: Share = 0.9
         clip: PositiveFloat = 0.3
         advantage_memory: Share = 0.0  # how much earlier batches count in the advantages' scale
+        normalizing_share: Share = 0.5  # of the budget, in which observations' scales are learned
 
     default_steps = 1_000_000
     largest_step_factor = 3.0
@@ -65,7 +66,11 @@ class PPO(PolicyGradientAgent):
             epochs = min(_EPOCHS_PER_ESTIMATE, settings.epochs - epoch)
             batches = [_Batch(*each) for _ in range(epochs) for each in self.shuffled(*samples)]
             loss = self.learn(batches, progress)
-        return {"loss": loss} | self.end_round(steps, x, old, progress)
+        figures = self.adapt_step_size(x, old, progress)
+        # A new scale changes the policy too, and late steps are too small to make up for that.
+        if progress < settings.normalizing_share:
+            self.note_observations(steps)
+        return {"loss": loss} | figures
 
     def learn(self, batches: list[_Batch], progress: float) -> float:
         """The two networks share nothing, so with a spare core they learn at the same time."""

@@ -57,7 +57,9 @@ class Reinforce(PolicyGradientAgent):
 
         loss = reinforce_loss(distribution.log_prob(action[valid]), self.scaled(weight, memory=1))
         self.improve_policy(loss, distribution, progress)
-        return {"loss": loss.item()} | self.end_round(steps, x, distribution, progress)
+        figures = self.adapt_step_size(x, distribution, progress)
+        self.note_observations(steps)
+        return {"loss": loss.item()} | figures
 
     def returns(self, steps: Transition) -> np.ndarray:
         """R for each step, `(time, envs)`. Each env has run one episode, from time 0."""

@@ -32,7 +32,7 @@ def check_outputs(task: Task, rows: int) -> dict[str, int]:
     for name, term in terms.items():
         if term is None or np.shape(term) not in ((), (rows,)):
             raise refuse("reward", f"{name!r} as ", term, f"a number or of shape ({rows},)")
-    for method in "failed", "succeeded":
+    for method in "failed", "succeeded", "ended":
         mask = getattr(task, method)()
         if mask is not None and (np.shape(mask) != (rows,) or np.asarray(mask).dtype != bool):
             raise refuse(method, "", mask, f"bool of shape ({rows},)")

@@ -148,6 +148,8 @@ class Simulator:
             info["is_success"] = succeeded & ~terminated
             if self.task.ends_on_success:
                 terminated |= succeeded
+        if (ended := self.task.ended()) is not None:
+            terminated |= ended
         return terminated
 
     def _observe(self) -> np.ndarray:

@@ -114,6 +114,10 @@ class Task:
         """Which rows have succeeded, `(rows,)`. None means that the task has no success."""
         return None
 
+    def ended(self) -> np.ndarray | None:
+        """Which rows have nothing left to do, `(rows,)`, though they did not fail or succeed."""
+        return None
+
     def view(self) -> View:
         """Where the camera is, in a video. It follows the subject, if the robot can move off."""
         model = self.sim.model

@@ -146,3 +146,9 @@ def test_one_sample_batches_stay_finite(algo, settings):
 def test_an_unsupported_space_is_named(member, space):
     with pytest.raises(RobotrlError, match=f"Unsupported .* {type(space).__name__}"):
         trained(type("Odd", (Steady,), {member: space}), "ppo", 1)
+
+
+def test_ppo_holds_the_observations_scale_once_its_steps_are_small():
+    run = robotrl.train("CartSwingUp-v0", steps=2000, snapshots=4, quiet=True, **QUICK["ppo"])
+    early, late, last = (run.snapshot(at).policy.brain.normalizer.scale for at in (1, 3, 4))
+    assert late.equal(last) and not early.equal(last)

@@ -55,3 +55,9 @@ def test_the_camera_shows_the_road_and_stacks_frames():
     assert np.array_equal(second[:, :3], first[:, 1:]) and not np.array_equal(
         second[:, 3], first[:, 3]
     )
+
+
+def test_stopping_short_of_the_edge_ends_the_episode_with_neither_outcome():
+    result = robotrl.evaluate(lambda obs: [1], "CliffStop-v0", 10)
+    assert {episode.outcome for episode in result.each} == {"ended"}
+    assert result.mean_length < 70
