@@ -27,7 +27,8 @@ class CliffCar(Car):
     defaults = {
         "all": {"gamma": 0.999, "gae_lambda": 0.95},
         "ppo": {
-            "steps": 300_000,
+            "steps": 340_000,
+            "num_envs": 64,
             "gamma": 0.998,
             "target_kl": 0.015,
             "epochs": 4,

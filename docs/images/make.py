@@ -1,6 +1,6 @@
 """Makes the README's clip and the docs' pictures again. Run it from the checkout.
 
-The two plots come from the benchmarks: see docs/performance.md.
+The benchmarks write the two plots to runs/benchmarks: see docs/performance.md.
 """
 
 import subprocess
