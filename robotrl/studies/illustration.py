@@ -47,10 +47,12 @@ def illustrate(
     moments = [_at(run, number) for number in sorted({0, min(1, scored), scored})]
     stages = [(f"after {m.steps:,} steps" if m.steps else "untrained", m.policy) for m in moments]
     untrained = f"{leader}, untrained", moments[0].policy
+    names = [entry.name for entry in comparison.entries]
+    as_in_curves = sorted(entries, key=lambda entry: names.index(entry[0]))  # for the same colours
     shown = Gallery()
     try:
         task = source()
-        shown.map = gallery.draw_map(task, [*entries, untrained], seed, folder)
+        shown.map = gallery.draw_map(task, [*as_in_curves, untrained], seed, folder)
         if not videos:
             return name, shown, _NOT_FILMED
         say(f"Filming {comparison.task}…", quiet)
