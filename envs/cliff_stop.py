@@ -59,10 +59,13 @@ class CliffStop(Car):
         self.acceleration[rows] = (speed - self.last_speed[rows]) / self.dt
         self.gap[rows], self.last_speed[rows] = gap, speed
 
+    def nearness(self) -> np.ndarray:
+        return np.exp(-np.maximum(self.gap, 0) / 4)
+
     def observe(self) -> dict[str, np.ndarray]:
         return {
             "gap": self.gap,
-            "nearness": np.exp(-np.maximum(self.gap, 0) / 4),  # resolves the last metres
+            "nearness": self.nearness(),  # resolves the last metres
             "speed": self.speed,
             "acceleration": self.acceleration,
             "wheel_slip": self.wheel_slip(),
@@ -73,7 +76,7 @@ class CliffStop(Car):
         fell = self.failed()
         return {
             "approach": 0.05 * self.advance,
-            "daring": 10 * (self.ended() & ~fell) * np.exp(-np.maximum(self.gap, 0) / 4),
+            "daring": 10 * (self.ended() & ~fell) * self.nearness(),
             "fall": -self.settings.fall_penalty * fell,
         }
 

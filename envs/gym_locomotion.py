@@ -96,8 +96,13 @@ class Walker2d(FragileRunner):
     control_period = 0.008
     defaults = {
         "all": {"gamma": 0.995},
-        "ppo": {"steps": 700_000, "num_envs": 16, "rollout_steps": 128, "entropy_bonus": 0.015}
-        | {"normalizing_share": 1},
+        "ppo": {
+            "steps": 700_000,
+            "num_envs": 16,
+            "rollout_steps": 128,
+            "entropy_bonus": 0.015,
+            "normalizing_share": 1,
+        },
         "dqn": _LARGE_BATCHES | {"steps": 1_300_000, "n_steps": 7, "final_epsilon": 0.02},
     }
 
