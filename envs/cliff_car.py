@@ -79,7 +79,7 @@ class CliffCar(Car):
         self._lay_road(slice(None), self.distance + self.advance / 2)
 
     def _lay_road(self, rows: Rows, metres: np.ndarray) -> None:
-        metres = np.clip(metres, 6, LENGTH - 7)[:, None]  # the box reaches 6 m each way
+        metres = metres.clip(6, LENGTH - 7)[:, None]  # the box reaches 6 m each way
         centre = look_up(self.centre, rows, metres)
         half_turn = np.sqrt(look_up(self.direction, rows, metres))
         self.sim.data("mocap_pos")[rows, 0, :2] = centre.view(float)
@@ -93,7 +93,7 @@ class CliffCar(Car):
             relative = (car - look_up(self.centre, rows, metres)) / look_up(
                 self.direction, rows, metres
             )
-            metres = np.clip(metres + relative.real, 0, LENGTH - 1)
+            metres = (metres + relative.real).clip(0, LENGTH - 1)
         self.advance[rows] = (metres - before)[:, 0]
         self.distance[rows], self.offset[rows] = metres[:, 0], relative.imag[:, 0]
 
@@ -118,11 +118,11 @@ class CliffCar(Car):
 
     def reward(self) -> dict[str, np.ndarray]:
         # The whole road pays 10, so by default no distance makes up for a fall.
-        fell = self.failed()
-        overshoot = np.maximum(self.distance - FINISH, 0) * self.succeeded()
+        fell, finished = self.failed(), self.succeeded()
+        overshoot = np.maximum(self.distance - FINISH, 0) * finished
         return {
             "progress": 10 * (self.advance - overshoot) / (FINISH - START),
-            "finish": 10.0 * (self.succeeded() & ~fell),
+            "finish": 10.0 * (finished & ~fell),
             "fall": -self.settings.fall_penalty * fell,
         }
 

@@ -110,15 +110,10 @@ def draw_map(axes: "Axes", road: Road, finish: int) -> None:
 
 
 def _add_sky_and_sea(spec: mujoco.MjSpec, middle: complex) -> None:
-    spec.add_texture(
-        name="sky",
-        type=mujoco.mjtTexture.mjTEXTURE_SKYBOX,
-        builtin=mujoco.mjtBuiltin.mjBUILTIN_GRADIENT,
-        rgb1=(0.1, 0.38, 0.85),
-        rgb2=(1.3, 1.25, 1.1),
-        width=64,
-        height=384,
-    )
+    # A dome, lost in the fog, is drawn faster than a skybox's texture.
+    ring = np.exp(2j * np.pi * np.arange(13) / 12) * np.array([[950], [750], [0]])
+    dome = _points(middle + ring, np.array([[SEA_LEVEL - 10], [550], [950]]))
+    _add_mesh(spec, _quads(dome), tuple(spec.visual.rgba.fog[:3]), 0.5)
     # Facets, tilted a little at random, read as swell and cost far less than a texture.
     random = np.random.default_rng(1)
     line = 26 * np.sinh(np.linspace(-4.2, 4.2, 44))

@@ -52,15 +52,18 @@ class DroneHover(Task):
     def update(self, rows: Rows) -> None:
         drone = self.sim.position("drone")[rows]
         distance = norm(self.waypoint[rows] - drone, axis=1)
-        self.approach[rows] = self.distance[rows] - distance
-        self.steps_near[rows] = (self.steps_near[rows] + 1) * (distance < RADIUS)
-        self.arrived[rows] = arrived = self.steps_near[rows] == round(HOVER_SECONDS / self.dt)
+        self.approach[rows], self.distance[rows] = self.distance[rows] - distance, distance
+        self.steps_near[rows] = near = (self.steps_near[rows] + 1) * (distance < RADIUS)
+        self.arrived[rows] = arrived = near == round(HOVER_SECONDS / self.dt)
         self.visited[rows] += arrived
-        moves_on = arrived & (self.visited[rows] < WAYPOINTS)
-        following = self.random.uniform(rows, LOW, HIGH, 3)
-        self.waypoint[rows] = np.where(moves_on[:, None], following, self.waypoint[rows])
-        self.steps_near[rows] *= ~moves_on
-        self.distance[rows] = norm(self.waypoint[rows] - drone, axis=1)
+        if arrived.any():
+            moves_on = arrived & (self.visited[rows] < WAYPOINTS)
+            self._next_waypoint(np.arange(self.sim.rows)[rows][moves_on])
+
+    def _next_waypoint(self, rows: np.ndarray) -> None:
+        self.waypoint[rows] = self.random.uniform(rows, LOW, HIGH, 3)
+        self.distance[rows] = norm(self.waypoint[rows] - self.sim.position("drone")[rows], axis=1)
+        self.steps_near[rows] = 0
 
     def observe(self) -> dict[str, np.ndarray]:
         drone, rotation = self.sim.position("drone"), self.sim.rotation("drone")

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from robotrl.envs.gym_task import ASSETS, GymTask, clip
+from robotrl.envs.gym_task import ASSETS, GymTask
 from robotrl.sim.random import Rows
 from robotrl.sim.task import Task, View
 
@@ -111,7 +111,7 @@ class Walker2d(FragileRunner):
         reset_noise_scale: NonNegativeFloat = 5e-3
 
     def observe(self) -> dict[str, np.ndarray]:
-        return {"qpos": self.sim.qpos[:, 1:], "qvel": clip(self.sim.qvel, 10)}
+        return {"qpos": self.sim.qpos[:, 1:], "qvel": self.sim.qvel.clip(-10, 10)}
 
     def is_healthy(self) -> np.ndarray:
         height, pitch = self.sim.qpos[:, 1], self.sim.qpos[:, 2]
@@ -157,7 +157,7 @@ class Ant(FragileRunner):
     def update(self, rows: Rows) -> None:
         super().update(rows)
         if self.steps[rows].any():  # Gymnasium shows no forces at the start
-            self.forces[rows] = clip(self.sim.external_forces(rows), 1)
+            self.forces[rows] = self.sim.external_forces(rows).clip(-1, 1)
 
     def observe(self) -> dict[str, np.ndarray]:
         return {"qpos": self.sim.qpos[:, 2:], "qvel": self.sim.qvel, "cfrc_ext": self.forces[:, 1:]}

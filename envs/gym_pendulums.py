@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from robotrl.envs.gym_task import ASSETS, GymTask, clip
+from robotrl.envs.gym_task import ASSETS, GymTask
 from robotrl.sim.task import Task, View
 
 
@@ -45,8 +45,8 @@ class InvertedDoublePendulum(GymTask):
             "cart_position": qpos[:, 0],
             "sin": np.sin(qpos[:, 1:]),
             "cos": np.cos(qpos[:, 1:]),
-            "qvel": clip(self.sim.qvel, 10),
-            "qfrc_constraint": clip(self.sim.data("qfrc_constraint")[:, 0], 10),
+            "qvel": self.sim.qvel.clip(-10, 10),
+            "qfrc_constraint": self.sim.data("qfrc_constraint")[:, 0].clip(-10, 10),
         }
 
     def reward(self) -> dict[str, np.ndarray]:

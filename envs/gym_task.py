@@ -57,8 +57,3 @@ class GymTask(Task):
                 checks = spec.texture(floor.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB])
                 checks.rgb1, checks.rgb2, checks.width, checks.height = *_FLOOR, 64, 64
                 geom.rgba = (1, 1, 1, 1)
-
-
-def clip(values: np.ndarray, limit: float) -> np.ndarray:
-    """`np.clip`, without the overhead that a single env would feel."""
-    return np.minimum(np.maximum(values, -limit), limit)

@@ -32,7 +32,6 @@ def look_up(table: np.ndarray, rows: Rows, metres: np.ndarray) -> np.ndarray:
     """Interpolate a table `(all rows, LENGTH)` at `metres`, shaped `(rows, points)`."""
     metres = np.minimum(np.maximum(metres, 0), LENGTH - 1.001)
     before = metres.astype(np.intp)
-    index = before + LENGTH * np.arange(len(table))[rows, None]
-    flat = table.reshape(-1)
-    here = flat[index]
-    return here + (metres - before) * (flat[index + 1] - here)
+    index = before + np.arange(0, table.size, LENGTH)[rows][:, None]
+    here = table.take(index)
+    return here + (metres - before) * (table.take(index + 1) - here)

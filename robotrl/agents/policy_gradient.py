@@ -140,7 +140,7 @@ class PolicyGradientAgent(Agent):
             loss, self.settings.critic_learning_rate * (1 - progress)
         )
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def collect(self, length: int | None) -> Rollout:
         """Follow the policy for `length` steps or, with None, until no env has more to give."""
         brain, stream = self.brain, self.stream
@@ -163,7 +163,7 @@ class PolicyGradientAgent(Agent):
     def note_observations(self, steps: Transition) -> None:
         self.brain.normalizer.update(self.brain.tensor(steps.obs[steps.valid]))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def values(self, obs: np.ndarray) -> np.ndarray:
         """V(s) for observations `(time, envs, ...)`."""
         x = self.brain.inputs(obs.reshape(-1, *obs.shape[2:]))

@@ -14,6 +14,7 @@ from robotrl.state import State, prefixed, section
 _Stage = mujoco.mjtStage
 _BAD_NUMBERS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), None)
 _ABSURD_SPEED = 1e4  # MuJoCo itself only complains at 1e10, several steps into an explosion
+_SETS_CONSTANTS = frozenset(mujoco.MjModel._setconst_inputs)
 _KINEMATIC_SUFFIXES = ("xpos", "xipos", "xquat", "xmat", "_com", "cvel", "_length", "_velocity")
 
 
@@ -116,16 +117,17 @@ class Physics:
     def step(self, rows: np.ndarray | None, substeps: int) -> np.ndarray | None:
         """Advance `rows`, or all. Returns a mask of the rows that diverged, or None."""
         self._batch.step(rows, substeps, self._stage)
-        if not self._warnings.any() and np.abs(self.qvel).max() < _ABSURD_SPEED:
-            return None
-        return self._warnings.any(axis=1) | ~(np.abs(self.qvel).max(axis=1) < _ABSURD_SPEED)
+        sane = np.abs(self.qvel) < _ABSURD_SPEED
+        if np.count_nonzero(sane) == sane.size and not np.count_nonzero(self._warnings):
+            return None  # counting is several times quicker than any() or all()
+        return self._warnings.any(axis=1) | ~sane.all(axis=1)
 
     def clear(self, rows: np.ndarray, keyframe: int) -> None:
         self._batch.reset(rows, keyframe, _Stage.mjSTAGE_NONE)
 
     def refresh(self, rows: np.ndarray | None) -> None:
         """Bring all that is derived up to date with a newly written state and parameters."""
-        if not self.parameters.keys().isdisjoint(mujoco.MjModel._setconst_inputs):
+        if not _SETS_CONSTANTS.isdisjoint(self.parameters):
             self._batch.set_const(rows)
         self._batch.forward(rows)
 

@@ -8,14 +8,17 @@ from numpy.typing import ArrayLike
 Rows = np.ndarray | slice
 """Some rows of a batch: their indices, or a slice."""
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# These are arrays, because NumPy would convert a scalar anew for each operation.
+_GOLDEN, _ONE_STEP = np.array(0x9E3779B97F4A7C15, np.uint64), np.array(2**32, np.uint64)
+_FACTORS = [np.array(factor, np.uint64) for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)]
+_SHIFTS = [np.array(bits, np.uint64) for bits in (30, 27, 31)]
 
 
 def _scramble(x: np.ndarray) -> np.ndarray:
     """SplitMix64's output function."""
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))
+    x = (x ^ (x >> _SHIFTS[0])) * _FACTORS[0]
+    x = (x ^ (x >> _SHIFTS[1])) * _FACTORS[1]
+    return x ^ (x >> _SHIFTS[2])
 
 
 class RowRandom:
@@ -30,27 +33,29 @@ class RowRandom:
         self._episode, self._step, self._position = self.state.T
 
     def seed(self, rows: Rows, seeds: ArrayLike) -> None:
-        self._episode[rows] = _scramble(np.asarray(seeds, np.uint64) + _GOLDEN)
-        self._step[rows] = self._position[rows] = self._episode[rows]
+        self.state[rows] = _scramble(np.asarray(seeds, np.uint64) + _GOLDEN)[..., None]
 
     def next_episode(self, rows: Rows) -> None:
         self.seed(rows, self._episode[rows])
 
     def next_step(self) -> None:
-        self._step += np.uint64(1 << 32)
-        self._position[:] = self._step
+        self._step[:] = self._position[:] = self._step + _ONE_STEP
 
     def uniform(
         self, rows: Rows, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: int | None = None
     ) -> np.ndarray:
         """Uniform numbers of shape `(rows,)`, or `(rows, size)`."""
-        count = 1 if size is None else size
-        positions = self._position[rows, None] + np.arange(count, dtype=np.uint64)
-        self._position[rows] += np.uint64(count)
-        unit = (_scramble(positions * _GOLDEN) >> np.uint64(11)) * 2.0**-53
+        unit = self._draw(rows, 1 if size is None else size)
         return low + np.subtract(high, low) * (unit[:, 0] if size is None else unit)
 
     def normal(self, rows: Rows, std: ArrayLike = 1.0, size: int | None = None) -> np.ndarray:
         """Normal numbers with mean zero, of shape `(rows,)`, or `(rows, size)`."""
-        radius = np.sqrt(-2 * np.log1p(-self.uniform(rows, size=size)))
-        return std * radius * np.cos(self.uniform(rows, 0, math.tau, size))
+        unit = self._draw(rows, 2 if size is None else 2 * size)
+        depth, turn = unit.T if size is None else (unit[:, :size], unit[:, size:])
+        return std * np.sqrt(-2 * np.log1p(-depth)) * np.cos(math.tau * turn)
+
+    def _draw(self, rows: Rows, count: int) -> np.ndarray:
+        """Each row's next `count` numbers in [0, 1)."""
+        positions = self._position[rows][:, None] + np.arange(count + 1, dtype=np.uint64)
+        self._position[rows] = positions[:, -1]
+        return (_scramble(positions * _GOLDEN) >> 11)[:, :-1] * 2.0**-53

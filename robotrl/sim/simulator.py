@@ -112,11 +112,11 @@ class Simulator:
         obs = self._observe()
         self._randomizer.add_noise(obs, _ALL)
         terms = task.reward()
-        values = np.empty((len(terms), self.rows))
-        for at, term in enumerate(terms.values()):
+        values, info = np.empty((len(terms), self.rows)), {}
+        for at, (name, term) in enumerate(terms.items()):
             values[at] = term
+            info[f"reward_{name}"] = values[at]
         truncated = task.steps >= self.max_steps
-        info = {f"reward_{name}": term for name, term in zip(terms, values, strict=True)}
         terminated = self._judge(info)
         if diverged is None:
             info["is_diverged"] = self._nobody.copy()
@@ -134,7 +134,7 @@ class Simulator:
         task = self.task
         if action.shape != task.action.shape:
             raise RobotrlError(f"Expected actions of shape {task.action.shape}: {action.shape}.")
-        if not np.isfinite(action).all():
+        if np.count_nonzero(np.isfinite(action)) < action.size:
             raise RobotrlError("An action is NaN or infinite.")
         task.previous_action[:] = task.action
         task.action[:] = action if task.raw_actions else np.minimum(np.maximum(action, -1), 1)
