@@ -1,6 +1,6 @@
 """Runs the benchmarks in turn: `python benchmarks`, or some of them: `python benchmarks race`.
 
-All of them take about 150 minutes on 2 cores. Run nothing else meanwhile.
+All of them take about 3 hours on 2 cores. Run nothing else meanwhile.
 """
 
 import subprocess
@@ -12,9 +12,10 @@ NAMES = (
     "suite",
     "returns",
     "pixels",
+    "peer_search",
     "race",
-    "race_expert",
     "throughput",
+    "phases",
     "footprint",
     "lookahead",
     "q_forms",

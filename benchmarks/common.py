@@ -10,7 +10,6 @@ import torch
 from tabulate import tabulate
 
 import robotrl
-from robotrl.catalog import GYMNASIUM_TASKS
 from robotrl.limits import usable_cores
 
 OUT = Path("runs", "benchmarks")  # for plots and studies
@@ -36,8 +35,6 @@ def on_each_core(function, arguments):
 
 def _final_result(task, algo, seed, settings):
     run = trained(task, algo, seed=seed, threads=1, **settings)
-    if task in GYMNASIUM_TASKS:  # judged on Gymnasium's own env
-        return run.steps, run.seconds, robotrl.evaluate(run.policy, f"gymnasium:{task}", 10)
     return run.steps, run.seconds, run.evaluate(200)
 
 

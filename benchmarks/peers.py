@@ -15,34 +15,54 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from robotrl.limits import usable_cores
 
-PEERS = {"SB3": (sb3.PPO, torch.nn.ReLU), "SBX": (sbx.PPO, linen.relu)}
-EXPERT = {
+PEERS = {
+    "SB3": (sb3.PPO, {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}),
+    "SBX": (sbx.PPO, {"relu": linen.relu, "tanh": linen.tanh}),
+}
+LARGE_BATCHES = {
     "num_envs": 64,
     "n_steps": 64,
     "batch_size": 512,
     "n_epochs": 5,
     "learning_rate": 1e-3,
     "max_grad_norm": 1,
+    "activation": "relu",
 }
 # The settings that help robotrl's PPO, as far as the peers have them.
-OURS = EXPERT | {
-    "num_envs": 16,
-    "n_steps": 128,
-    "n_epochs": 6,
-    "learning_rate": 2e-3,
-    "gae_lambda": 0.9,
-    "clip_range": 0.3,
+_LIKE_OURS = LARGE_BATCHES | {"n_epochs": 6, "gae_lambda": 0.9, "clip_range": 0.3}
+_RUNNING = {"num_envs": 32, "n_steps": 64, "learning_rate": 2e-3}
+_BALANCING = {"num_envs": 16, "n_steps": 128, "gamma": 0.995, "ent_coef": 0.01}
+_BY_TASK = {
+    "HalfCheetah-v5": ({"gamma": 0.98}, _RUNNING),
+    "Hopper-v5": ({"gamma": 0.995}, _BALANCING | {"learning_rate": 2e-3}),
+    "Walker2d-v5": ({"gamma": 0.99}, _BALANCING),
 }
-TUNED = {
-    "HalfCheetah-v5": OURS | {"gamma": 0.99, "num_envs": 32, "n_steps": 64},
-    "Hopper-v5": OURS | {"gamma": 0.995, "ent_coef": 0.01},
-    "Walker2d-v5": OURS | {"gamma": 0.995, "ent_coef": 0.01, "learning_rate": 1e-3},
+# The winners of `peer_search`.
+CHOSEN = {
+    "HalfCheetah-v5": {"SB3": "like ours", "SBX": "like ours, tanh"},
+    "Hopper-v5": {"SB3": "like ours", "SBX": "like ours, tanh"},
+    "Walker2d-v5": {"SB3": "like ours, tanh", "SBX": "small batches, tanh"},
 }
 
 
-def make_pool(task, envs, seed=0):
+def candidates(task):
+    """The settings that `peer_search` chooses among."""
+    discount, changes = _BY_TASK[task]
+    ours = _LIKE_OURS | changes
+    cautious = {"batch_size": 256, "learning_rate": 1e-3, "gae_lambda": 0.95, "clip_range": 0.2}
+    return {
+        "large batches": LARGE_BATCHES | discount,
+        "like ours": ours,
+        "like ours, tanh": ours | {"activation": "tanh"},
+        "like ours, KL": ours | {"target_kl": 0.02},  # SBX adapts its rate, and SB3 stops early
+        "small batches, tanh": ours | discount | cautious | {"activation": "tanh", "ent_coef": 0},
+    }
+
+
+def make_pool(task, envs, seed=0, threads=None):
+    threads = threads or usable_cores()
     return envpool.make(
-        task, env_type="gymnasium", num_envs=envs, num_threads=usable_cores(), seed=10_000 * seed
+        task, env_type="gymnasium", num_envs=envs, num_threads=threads, seed=10_000 * seed
     )
 
 
@@ -93,14 +113,18 @@ class _AfterEachUpdate(BaseCallback):
         return self.going
 
 
-def train_peer(peer, task, seed, settings, goes_on, remaining=lambda: 1):
+def train_peer(peer, task, seed, settings, goes_on, remaining=lambda: 1, threads=None):
     """Train while `goes_on(model)`. The learning rate is scaled by `remaining()`."""
-    (algorithm, activation), settings = PEERS[peer], dict(settings)
+    (algorithm, activations), settings = PEERS[peer], dict(settings)
     envs, rate = settings.pop("num_envs"), settings.pop("learning_rate")
-    env = VecNormalize(
-        PoolVecEnv(make_pool(task, envs, seed), envs), gamma=settings.get("gamma", 0.99)
-    )
-    network = {"net_arch": [64, 64], "activation_fn": activation, "log_std_init": -0.7}
+    pool = PoolVecEnv(make_pool(task, envs, seed, threads), envs)
+    env = VecNormalize(pool, gamma=settings.get("gamma", 0.99))
+    network = {
+        "net_arch": [64, 64],
+        "activation_fn": activations[settings.pop("activation")],
+        "log_std_init": -0.7,
+        "ortho_init": True,  # as in robotrl. SBX has it off by default.
+    }
     model = algorithm(
         "MlpPolicy",
         env,
@@ -112,15 +136,16 @@ def train_peer(peer, task, seed, settings, goes_on, remaining=lambda: 1):
     model.set_logger(Logger(None, []))
     model.learn(10**12, _AfterEachUpdate(goes_on), log_interval=None)
     env.close()
+    return model
 
 
 def steps_per_second(peer, task, seconds):
-    """At the EXPERT settings, after two rounds in which JAX compiles."""
+    """With large batches, after two rounds in which JAX compiles."""
     marks = []
 
     def goes_on(model):
         marks.append((model.num_timesteps, time.perf_counter()))
         return len(marks) < 5 or marks[-1][1] - marks[2][1] < seconds
 
-    train_peer(peer, task, 0, EXPERT, goes_on)
+    train_peer(peer, task, 0, LARGE_BATCHES, goes_on)
     return (marks[-1][0] - marks[2][0]) / (marks[-1][1] - marks[2][1])

@@ -9,7 +9,7 @@ import imageio_ffmpeg
 import numpy as np
 from common import show, trained
 from mujoco.batch import Batch
-from peers import EXPERT, PEERS, make_pool, steps_per_second
+from peers import LARGE_BATCHES, PEERS, make_pool, steps_per_second
 
 import robotrl
 from robotrl.catalog import CUSTOM_TASKS
@@ -17,6 +17,13 @@ from robotrl.limits import usable_cores
 
 RUNNERS = "Hopper-v5", "HalfCheetah-v5", "Walker2d-v5", "Ant-v5"
 STEPS, REPEATS = 100, 3
+AS_THE_PEERS = {
+    "num_envs": LARGE_BATCHES["num_envs"],
+    "rollout_steps": LARGE_BATCHES["n_steps"],
+    "epochs": LARGE_BATCHES["n_epochs"],
+    "batch_size": LARGE_BATCHES["batch_size"],
+    "hidden": (64, 64),
+}
 
 
 def best_rate(count, start, step, actions):
@@ -97,14 +104,7 @@ def training_rate(task, **settings):
 
 
 def training_row(task):
-    same = {
-        "num_envs": EXPERT["num_envs"],
-        "rollout_steps": EXPERT["n_steps"],
-        "epochs": EXPERT["n_epochs"],
-    }
-    rates = {
-        "robotrl": training_rate(task, **same, batch_size=EXPERT["batch_size"], hidden=(64, 64))
-    }
+    rates = {"robotrl": training_rate(task, **AS_THE_PEERS)}
     rates |= {peer: steps_per_second(peer, task, 4) for peer in PEERS}
     ratio = rates["robotrl"] / max(rates[peer] for peer in PEERS)
     return (

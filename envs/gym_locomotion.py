@@ -41,7 +41,7 @@ class HalfCheetah(Runner):
     normal_start_velocity = True
     defaults = {
         "ppo": {"steps": 2_500_000, "target_kl": 0.07, "epochs": 4, "final_entropy_bonus": 0.005},
-        "dqn": _LARGE_BATCHES | {"steps": 1_700_000, "bins": 7, "exploration_share": 0.01},
+        "dqn": _LARGE_BATCHES | {"steps": 1_100_000, "bins": 7, "exploration_share": 0.01},
     }
 
     def observe(self) -> dict[str, np.ndarray]:
@@ -96,13 +96,7 @@ class Walker2d(FragileRunner):
     control_period = 0.008
     defaults = {
         "all": {"gamma": 0.995},
-        "ppo": {
-            "steps": 700_000,
-            "num_envs": 16,
-            "rollout_steps": 128,
-            "entropy_bonus": 0.015,
-            "normalizing_share": 1,
-        },
+        "ppo": {"steps": 1_100_000, "normalizing_share": 0.3},
         "dqn": _LARGE_BATCHES | {"steps": 1_300_000, "n_steps": 7, "final_epsilon": 0.02},
     }
 
@@ -120,6 +114,16 @@ class Walker2d(FragileRunner):
 
 class Hopper(Walker2d):
     model_file = ASSETS / "hopper.xml"
+    defaults = Walker2d.defaults | {
+        "ppo": {
+            "steps": 700_000,
+            "num_envs": 16,
+            "rollout_steps": 128,
+            "entropy_bonus": 0.015,
+            "normalizing_share": 1,
+        },
+        "dqn": Walker2d.defaults["dqn"] | {"steps": 1_000_000, "bins": 5, "target_rate": 0.15},
+    }
 
     def is_healthy(self) -> np.ndarray:
         qpos = self.sim.qpos
@@ -133,13 +137,15 @@ class Ant(FragileRunner):
     normal_start_velocity = True
     defaults = {
         "ppo": {
-            "steps": 2_500_000,
+            "steps": 1_800_000,
             "num_envs": 64,
             "batch_size": 1024,
             "epochs": 4,
             "initial_std": 0.3,
             "entropy_bonus": 0,
             "target_kl": 0.02,
+            "gae_lambda": 0.8,
+            "normalizing_share": 0.2,
         }
     }
 

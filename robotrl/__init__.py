@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from robotrl.studies.reporting import report
     from robotrl.studies.tune import tune
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = [
     "Policy",
     "Range",
