@@ -14,7 +14,7 @@ from robotrl.stream import EnvStream
 # Each phase is what its methods take beyond the phase before it, which they enclose.
 PHASES = {
     "physics": [(Physics, "step")],
-    "task": [(EnvStream, "step")],
+    "task code": [(EnvStream, "step")],
     "acting": [(PPO, "collect"), (DQN, "collect")],
     "learning": [(PPO, "iterate"), (DQN, "iterate")],
 }

@@ -34,8 +34,8 @@ def measure(algo, task, goal, axes):
     return {
         "steps": f"{runs[0].steps:,}",
         "seconds, median": f"{np.median([run.seconds for run in runs]):.0f}",
-        "return, by seed": " ".join(f"{score:.4g}" for score in scores),
-        "median": f"{np.median(scores):.4g}",
+        "return, by seed": " ".join(f"{score:.5g}" for score in scores),
+        "median": f"{np.median(scores):.5g}",
         "goal": goal,
     }
 

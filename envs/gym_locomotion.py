@@ -52,7 +52,17 @@ class Swimmer(Runner):
     model_file = ASSETS / "swimmer.xml"
     control_period = 0.04
     max_episode_steps = 1000
-    defaults = {"all": {"gamma": 0.999}, "ppo": {"steps": 400_000}}
+    # A stroke pays off late: with the usual rollouts and λ, returns stay below 100.
+    defaults = {
+        "all": {"gamma": 0.999},
+        "ppo": {
+            "steps": 1_200_000,
+            "num_envs": 8,
+            "rollout_steps": 1000,
+            "gamma": 0.9995,
+            "gae_lambda": 0.995,
+        },
+    }
 
     class Settings(Runner.Settings):
         ctrl_cost_weight: float = 1e-4
