@@ -117,7 +117,7 @@ class DQN(Agent):
         losses = [self.update(settings.learning_rate * (1 - progress)) for _ in range(due)]
         return {"epsilon": epsilon} | ({"loss": float(np.mean(losses))} if losses else {})
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def collect(self, length: int, epsilon: float) -> None:
         """ε-greedy: each head takes its best option or, with chance ε, any."""
         brain, stream = self.brain, self.stream

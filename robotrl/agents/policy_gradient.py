@@ -140,15 +140,17 @@ class PolicyGradientAgent(Agent):
             loss, self.settings.critic_learning_rate * (1 - progress)
         )
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def collect(self, length: int | None) -> Rollout:
         """Follow the policy for `length` steps or, with None, until no env has more to give."""
         brain, stream = self.brain, self.stream
         steps: list[Transition] = []
         actions = []
         while len(steps) != length if length else not stream.idle.all():
-            action = brain.distribution(brain.inputs(stream.obs)).sample(self.random)
-            steps.append(stream.step(brain.to_action(action).cpu().numpy()))
+            with torch.inference_mode():  # not around the env, which may use torch itself
+                action = brain.distribution(brain.inputs(stream.obs)).sample(self.random)
+                command = brain.to_action(action).cpu().numpy()
+            steps.append(stream.step(command))
             actions.append(action)
         stacked = Transition(*map(np.stack, zip(*steps, strict=True)))
         # A step that did not happen is no part of what came before it.
