@@ -74,7 +74,11 @@ def test_a_finished_run_takes_a_larger_budget():
     assert same_weights(longer.snapshot(-1), longer)
 
 
-def test_ctrl_c_saves_first():
+def test_ctrl_c_saves_first(request):
+    # A shell's background job starts with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def interrupt(row):
         os.kill(os.getpid(), signal.SIGINT)
 
