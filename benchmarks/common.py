@@ -10,7 +10,7 @@ import torch
 from tabulate import tabulate
 
 import robotrl
-from robotrl.limits import usable_cores
+from robotrl.core.limits import usable_cores
 
 OUT = Path("runs", "benchmarks")  # for plots and studies
 ROBOTRL = [sys.executable, "-m", "robotrl"]

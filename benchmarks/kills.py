@@ -13,7 +13,7 @@ import numpy as np
 from common import train_command
 
 import robotrl
-from robotrl.limits import usable_cores
+from robotrl.core.limits import usable_cores
 
 # A checkpoint after every round, so that many kills land in the middle of a write.
 SETTINGS = {"steps": 10_000, "num_envs": 16, "checkpoint_seconds": 0.001, "threads": 1}

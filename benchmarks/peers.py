@@ -13,7 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from robotrl.limits import usable_cores
+from robotrl.core.limits import usable_cores
 
 PEERS = {
     "SB3": (sb3.PPO, {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}),

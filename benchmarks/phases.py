@@ -8,8 +8,8 @@ from throughput import AS_THE_PEERS, RUNNERS
 
 from robotrl.agents.dqn import DQN
 from robotrl.agents.ppo import PPO
+from robotrl.experience.stream import EnvStream
 from robotrl.sim.physics import Physics
-from robotrl.stream import EnvStream
 
 # Each phase is what its methods take beyond the phase before it, which they enclose.
 PHASES = {

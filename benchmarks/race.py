@@ -14,7 +14,7 @@ from common import OUT, show
 from peers import CHOSEN, PEERS, candidates, train_peer
 
 import robotrl
-from robotrl.review.plots import figure
+from robotrl.reports.plots import figure
 
 TARGETS = {"HalfCheetah-v5": 5000, "Hopper-v5": 3000, "Walker2d-v5": 3000}
 SEEDS, MORE_HOPPER_SEEDS = range(5), range(5, 10)

@@ -4,7 +4,7 @@ import numpy as np
 from common import OUT, show, trained
 
 import robotrl
-from robotrl.review.plots import figure
+from robotrl.reports.plots import figure
 
 GOALS = {
     ("ppo", "Ant-v5"): 4000,

@@ -13,7 +13,7 @@ from peers import LARGE_BATCHES, PEERS, make_pool, steps_per_second
 
 import robotrl
 from robotrl.catalog import CUSTOM_TASKS
-from robotrl.limits import usable_cores
+from robotrl.core.limits import usable_cores
 
 RUNNERS = "Hopper-v5", "HalfCheetah-v5", "Walker2d-v5", "Ant-v5"
 STEPS, REPEATS = 100, 3

@@ -19,14 +19,11 @@ class ArmPush(Task):
     max_episode_steps = 100
     subject = "block"
     failure_label = "dropped"
-    defaults = {
-        "all": {"gamma": 0.95},
-        "ppo": {"steps": 1_500_000, "entropy_bonus": 0, "final_entropy_bonus": -0.02},
-        "dqn": {"steps": 300_000},
-    }
 
     class Settings(Task.Settings):
         tolerance: float = Field(0.04, gt=0, lt=0.1)  # metres from the target that count as on it
+
+    settings: Settings
 
     def edit_model(self, spec: mujoco.MjSpec) -> None:
         spec.geom("target").size[0] = self.settings.tolerance

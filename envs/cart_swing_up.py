@@ -17,7 +17,6 @@ class CartSwingUp(Task):
     ends_on_success = False
     subject = "cart"
     failure_label = "left the rail"
-    defaults = {"ppo": {"steps": 300_000}, "dqn": {"steps": 250_000}}
 
     def setup(self) -> None:
         self.cart, self.pole = self.sim.joint("slide"), self.sim.joint("hinge")

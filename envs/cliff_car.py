@@ -17,38 +17,20 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SIGHT = np.array([0.0, 4, 8, 13, 20, 30])  # metres ahead at which the car sees the edges
-_Q_LEARNING = {"gamma": 0.97, "hidden": (64, 64), "learning_rate": 2e-3}
 
 
 class CliffCar(Car):
     model_file = "cliff_car.xml"
     max_episode_steps = 300
     action_names = ("throttle", "steering")
-    defaults = {
-        "all": {"gamma": 0.999, "gae_lambda": 0.95},
-        "ppo": {
-            "steps": 340_000,
-            "num_envs": 64,
-            "gamma": 0.998,
-            "target_kl": 0.015,
-            "epochs": 4,
-            "advantage_memory": 0.97,
-            "final_entropy_bonus": -0.03,
-        },
-        "reinforce": {"steps": 1_200_000, "gamma": 0.996, "initial_std": 0.45, "entropy_bonus": 0},
-        "dqn": {"steps": 300_000, "num_envs": 32} | _Q_LEARNING | {"final_epsilon": 0.01},
-        "sb3-ppo": {"steps": 400_000, "gae_lambda": 0.97},
-        "sb3-a2c": {"steps": 400_000, "num_envs": 32, "n_steps": 16},
-        "sb3-sac": {"steps": 150_000, "gamma": 0.98, "num_envs": 32},
-        "sb3-td3": {"steps": 200_000, "gamma": 0.95, "num_envs": 32, "action_noise_std": 0.5},
-        "sb3-dqn": {"steps": 300_000, "tau": 0.1} | _Q_LEARNING | {"exploration_final_eps": 0.01},
-    }
 
     class Settings(Task.Settings):
         width: float = Field(6.0, ge=2, le=12)  # metres
         curviness: float = Field(1.0, ge=0, le=1.5)
         grip: float = Field(0.9, ge=0.05, le=2)  # the tyres' coefficient of friction
         fall_penalty: float = Field(10.0, ge=0)
+
+    settings: Settings
 
     def edit_model(self, spec: mujoco.MjSpec) -> None:
         spec.geom("ground").size[1] = self.settings.width / 2

@@ -15,7 +15,6 @@ MOUNT = np.array([0.0, 0, 1.8])  # on a mast, in the car's frame
 TILT, FOCAL_LENGTH = 0.5, 20.0  # radians below level, and pixels: the view is 77° wide
 SKY, SEA, ROAD, STRIPE, FINISH_LINE = 110, 20, 190, 255, 70
 STRIPE_PERIOD = 6.0  # metres. The stripes across the road show speed.
-_Q_LEARNING = {"steps": 400_000, "batch_size": 128}
 _SPACING, _SAMPLES = 0.25, 4 * LENGTH
 
 
@@ -35,13 +34,6 @@ _RAYS = _rays()
 class CliffCarPixels(CliffCar):
     observation_dtype = np.uint8
     frame_stack = 4
-    defaults = {
-        "all": {"gamma": 0.97, "num_envs": 32},
-        "ppo": {"steps": 500_000, "gamma": 0.995, "final_entropy_bonus": -0.03},
-        "dqn": _Q_LEARNING | {"replay_size": 200_000, "final_epsilon": 0.01, "target_rate": 0.02},
-        "sb3-dqn": _Q_LEARNING
-        | {"buffer_size": 200_000, "exploration_final_eps": 0.01, "tau": 0.05},
-    }
 
     def setup(self) -> None:
         super().setup()

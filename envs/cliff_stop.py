@@ -6,9 +6,9 @@ import mujoco
 import numpy as np
 from pydantic import Field
 
+from robotrl.core.settings import Range
 from robotrl.envs import coast
 from robotrl.envs.car import FRONT_AXLE, Car
-from robotrl.settings import Range
 from robotrl.sim.controls import ControlMap
 from robotrl.sim.random import Rows
 from robotrl.sim.task import Task, View
@@ -24,16 +24,13 @@ class CliffStop(Car):
     model_file = "cliff_stop.xml"
     max_episode_steps = 100
     action_names = ("brake",)
-    defaults = {
-        "all": {"bins": 5},
-        "ppo": {"steps": 300_000, "entropy_bonus": 0.03, "gae_lambda": 0.97},
-        "dqn": {"steps": 300_000},
-    }
 
     class Settings(Task.Settings):
         grip: Range = (0.35, 0.8)  # never observed: the car must feel it by braking
         margin: float = Field(2.0, gt=0, le=20)  # stopping within these metres is a success
         fall_penalty: float = Field(10.0, ge=0)
+
+    settings: Settings
 
     def control_map(self) -> ControlMap:
         """-1 coasts and +1 brakes fully. There is no throttle, so lost speed stays lost."""

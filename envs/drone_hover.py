@@ -19,14 +19,11 @@ class DroneHover(Task):
     max_episode_steps = 250
     subject = "drone"
     failure_label = "crashed"
-    defaults = {
-        "all": {"gamma": 0.98},
-        "ppo": {"steps": 400_000, "gamma": 0.99},
-        "dqn": {"steps": 300_000},
-    }
 
     class Settings(Task.Settings):
         gusts: float = Field(2.0, ge=0)  # standard deviation of the wind, in m/s
+
+    settings: Settings
 
     def setup(self) -> None:
         self.waypoint = self.sim.data("mocap_pos")[:, 0]

@@ -12,11 +12,12 @@ class Reacher(GymTask):
     control_period = 0.02
     max_episode_steps = 50
     subject = "fingertip"
-    defaults = {"all": {"gamma": 0.95}, "ppo": {"steps": 300_000}}
 
     class Settings(Task.Settings):
         reward_dist_weight: float = 1.0
         reward_control_weight: float = 1.0
+
+    settings: Settings
 
     def reset(self, rows: np.ndarray) -> None:
         self.sim.qpos[rows, :2] += self.random.uniform(rows, -0.1, 0.1, 2)
@@ -62,6 +63,8 @@ class Pusher(GymTask):
         reward_near_weight: float = 0.5
         reward_dist_weight: float = 1.0
         reward_control_weight: float = 0.1
+
+    settings: Settings
 
     def reset(self, rows: np.ndarray) -> None:
         self.sim.qvel[rows, :7] = self.random.uniform(rows, -0.005, 0.005, 7)

@@ -45,6 +45,8 @@ class Humanoid(HumanoidBody, FragileRunner):
         healthy_reward: float = 5.0
         reset_noise_scale: NonNegativeFloat = 1e-2
 
+    settings: Settings
+
     def forward_position(self) -> np.ndarray:
         mass = self.sim.model.body_mass
         return (self.sim.data("xipos")[:, :, 0] * mass).sum(axis=1) / mass.sum()
@@ -64,6 +66,8 @@ class HumanoidStandup(HumanoidBody):
         ctrl_cost_weight: float = 0.1
         impact_cost_weight: float = 5e-7
         reset_noise_scale: NonNegativeFloat = 1e-2
+
+    settings: Settings
 
     def reward(self) -> dict[str, np.ndarray | float]:
         return {

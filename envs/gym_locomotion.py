@@ -7,14 +7,14 @@ from robotrl.envs.gym_task import ASSETS, GymTask
 from robotrl.sim.random import Rows
 from robotrl.sim.task import Task, View
 
-_LARGE_BATCHES = {"batch_size": 512, "steps_per_update": 64, "learning_rate": 2e-3}
-
 
 class Runner(GymTask):
     class Settings(Task.Settings):
         forward_reward_weight: float = 1.0
         ctrl_cost_weight: float = 0.1
         reset_noise_scale: NonNegativeFloat = 0.1
+
+    settings: Settings
 
     def setup(self) -> None:
         self.x, self.advance = self.variable(), self.variable()
@@ -39,10 +39,6 @@ class HalfCheetah(Runner):
     control_period = 0.05
     max_episode_steps = 1000
     normal_start_velocity = True
-    defaults = {
-        "ppo": {"steps": 2_500_000, "target_kl": 0.07, "epochs": 4, "final_entropy_bonus": 0.005},
-        "dqn": _LARGE_BATCHES | {"steps": 1_100_000, "bins": 7, "exploration_share": 0.01},
-    }
 
     def observe(self) -> dict[str, np.ndarray]:
         return {"qpos": self.sim.qpos[:, 1:], "qvel": self.sim.qvel}
@@ -52,20 +48,11 @@ class Swimmer(Runner):
     model_file = ASSETS / "swimmer.xml"
     control_period = 0.04
     max_episode_steps = 1000
-    # A stroke pays off late: with the usual rollouts and λ, returns stay below 100.
-    defaults = {
-        "all": {"gamma": 0.999},
-        "ppo": {
-            "steps": 1_200_000,
-            "num_envs": 8,
-            "rollout_steps": 1000,
-            "gamma": 0.9995,
-            "gae_lambda": 0.995,
-        },
-    }
 
     class Settings(Runner.Settings):
         ctrl_cost_weight: float = 1e-4
+
+    settings: Settings
 
     def observe(self) -> dict[str, np.ndarray]:
         return {"qpos": self.sim.qpos[:, 2:], "qvel": self.sim.qvel}
@@ -82,6 +69,8 @@ class FragileRunner(Runner):
     class Settings(Runner.Settings):
         healthy_reward: float = 1.0
         terminate_when_unhealthy: bool = True
+
+    settings: Settings
 
     def setup(self) -> None:
         super().setup()
@@ -104,15 +93,12 @@ class FragileRunner(Runner):
 class Walker2d(FragileRunner):
     model_file = ASSETS / "walker2d_v5.xml"
     control_period = 0.008
-    defaults = {
-        "all": {"gamma": 0.995},
-        "ppo": {"steps": 1_100_000, "normalizing_share": 0.3},
-        "dqn": _LARGE_BATCHES | {"steps": 1_300_000, "n_steps": 7, "final_epsilon": 0.02},
-    }
 
     class Settings(FragileRunner.Settings):
         ctrl_cost_weight: float = 1e-3
         reset_noise_scale: NonNegativeFloat = 5e-3
+
+    settings: Settings
 
     def observe(self) -> dict[str, np.ndarray]:
         return {"qpos": self.sim.qpos[:, 1:], "qvel": self.sim.qvel.clip(-10, 10)}
@@ -124,16 +110,6 @@ class Walker2d(FragileRunner):
 
 class Hopper(Walker2d):
     model_file = ASSETS / "hopper.xml"
-    defaults = Walker2d.defaults | {
-        "ppo": {
-            "steps": 700_000,
-            "num_envs": 16,
-            "rollout_steps": 128,
-            "entropy_bonus": 0.015,
-            "normalizing_share": 1,
-        },
-        "dqn": Walker2d.defaults["dqn"] | {"steps": 1_000_000, "bins": 5, "target_rate": 0.15},
-    }
 
     def is_healthy(self) -> np.ndarray:
         qpos = self.sim.qpos
@@ -145,23 +121,12 @@ class Ant(FragileRunner):
     model_file = ASSETS / "ant.xml"
     control_period = 0.05
     normal_start_velocity = True
-    defaults = {
-        "ppo": {
-            "steps": 1_800_000,
-            "num_envs": 64,
-            "batch_size": 1024,
-            "epochs": 4,
-            "initial_std": 0.3,
-            "entropy_bonus": 0,
-            "target_kl": 0.02,
-            "gae_lambda": 0.8,
-            "normalizing_share": 0.2,
-        }
-    }
 
     class Settings(FragileRunner.Settings):
         ctrl_cost_weight: float = 0.5
         contact_cost_weight: float = 5e-4
+
+    settings: Settings
 
     def setup(self) -> None:
         super().setup()

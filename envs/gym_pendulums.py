@@ -15,6 +15,8 @@ class InvertedPendulum(GymTask):
     class Settings(Task.Settings):
         reset_noise_scale: NonNegativeFloat = 0.01
 
+    settings: Settings
+
     def observe(self) -> dict[str, np.ndarray]:
         return {"qpos": self.sim.qpos, "qvel": self.sim.qvel}
 
@@ -33,11 +35,12 @@ class InvertedDoublePendulum(GymTask):
     control_period = 0.05
     max_episode_steps = 1000
     normal_start_velocity = True
-    defaults = {"all": {"gamma": 0.95}, "ppo": {"steps": 400_000, "epochs": 3, "target_kl": 0.01}}
 
     class Settings(Task.Settings):
         healthy_reward: float = 10.0
         reset_noise_scale: NonNegativeFloat = 0.1
+
+    settings: Settings
 
     def observe(self) -> dict[str, np.ndarray]:
         qpos = self.sim.qpos

@@ -25,7 +25,7 @@ class GymTask(Task):
     camera_distance: ClassVar[float] = 4.0
 
     def reset(self, rows: np.ndarray) -> None:
-        noise, model = self.settings.reset_noise_scale, self.sim.model
+        noise, model = self.settings.reset_noise_scale, self.sim.model  # type: ignore[attr-defined]
         self.sim.qpos[rows] += self.random.uniform(rows, -noise, noise, model.nq)
         if self.normal_start_velocity:
             self.sim.qvel[rows] = self.random.normal(rows, noise, model.nv)

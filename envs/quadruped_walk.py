@@ -19,11 +19,6 @@ class QuadrupedWalk(Task):
     ends_on_success = False
     subject = "trunk"
     failure_label = "fell"
-    defaults = {
-        "all": {"gamma": 0.95, "initial_std": 0.3, "log_std_init": -1.2},
-        "ppo": {"steps": 1_000_000, "entropy_bonus": 0, "final_entropy_bonus": -0.02},
-        "dqn": {"steps": 300_000},
-    }
 
     def setup(self) -> None:
         self.command = self.variable(3)

@@ -4,25 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from robotrl.catalog import register_with_gymnasium
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
 
 if TYPE_CHECKING:
+    from robotrl.agents.agent import Agent
+    from robotrl.audit.tasks import check
     from robotrl.baselines.convert import from_sb3
+    from robotrl.baselines.loading import load_sb3
     from robotrl.baselines.vec_env import make_sb3_env
+    from robotrl.core.settings import Range
     from robotrl.policy.policy import Policy
-    from robotrl.review.evaluation import evaluate
-    from robotrl.review.video import record
+    from robotrl.runs.launch import resume, train
     from robotrl.runs.run import Run, load, record_runs
-    from robotrl.runs.training import resume, train
-    from robotrl.settings import Range
+    from robotrl.scoring.evaluation import evaluate
+    from robotrl.scoring.sweep import sweep
     from robotrl.sim.task import Task
-    from robotrl.sources.check import check
+    from robotrl.sources.gymnasium_views import make_env, make_vec_env
     from robotrl.studies.compare import compare
     from robotrl.studies.reporting import report
+    from robotrl.studies.study import load_study
     from robotrl.studies.tune import tune
+    from robotrl.video.filming import record
 
 __version__ = "0.1.1"
 __all__ = [
+    "Agent",
     "Policy",
     "Range",
     "RobotrlError",
@@ -33,32 +39,43 @@ __all__ = [
     "evaluate",
     "from_sb3",
     "load",
+    "load_sb3",
+    "load_study",
+    "make_env",
     "make_sb3_env",
+    "make_vec_env",
     "record",
     "record_runs",
     "report",
     "resume",
+    "sweep",
     "train",
     "tune",
 ]
 
 # Loaded on first use: torch and MuJoCo take over a second to import.
 _HOMES = {
+    "Agent": "agents.agent",
     "Policy": "policy.policy",
-    "Range": "settings",
+    "Range": "core.settings",
     "Run": "runs.run",
     "Task": "sim.task",
-    "check": "sources.check",
+    "check": "audit.tasks",
     "compare": "studies.compare",
-    "evaluate": "review.evaluation",
+    "evaluate": "scoring.evaluation",
     "from_sb3": "baselines.convert",
     "load": "runs.run",
+    "load_sb3": "baselines.loading",
+    "load_study": "studies.study",
+    "make_env": "sources.gymnasium_views",
     "make_sb3_env": "baselines.vec_env",
-    "record": "review.video",
+    "make_vec_env": "sources.gymnasium_views",
+    "record": "video.filming",
     "record_runs": "runs.run",
     "report": "studies.reporting",
-    "resume": "runs.training",
-    "train": "runs.training",
+    "resume": "runs.launch",
+    "sweep": "scoring.sweep",
+    "train": "runs.launch",
     "tune": "studies.tune",
 }
 
@@ -67,6 +84,10 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'robotrl' has no attribute {name!r}")
     return getattr(import_module(f"robotrl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 register_with_gymnasium()

@@ -1,11 +1,13 @@
 """The built-in tasks and algorithms by name. Nothing heavy is imported until one is used."""
 
+import tomllib
+from importlib.resources import files
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import gymnasium
 
-from robotrl.errors import unknown
+from robotrl.core.errors import unknown
 
 
 class TaskEntry(NamedTuple):
@@ -69,6 +71,17 @@ ALGORITHMS = {
 
 def task_class(name: str) -> Any:
     return resolve_name(f"robotrl.envs.{TASKS[name].location}")
+
+
+def tuned_defaults(task: type) -> dict[str, dict[str, Any]]:
+    """A task's training settings: its `defaults` or, for a built-in one, those in tuned.toml."""
+    built_in = tomllib.loads(files("robotrl.envs").joinpath("tuned.toml").read_text("utf-8"))
+    for ancestor in task.__mro__:
+        if "defaults" in vars(ancestor):
+            return vars(ancestor)["defaults"]
+        if ancestor.__module__.startswith("robotrl.envs.") and ancestor.__name__ in built_in:
+            return built_in[ancestor.__name__]
+    return {}
 
 
 def algorithm_name(typed: object) -> str:

@@ -18,10 +18,10 @@ from toys import ROOT, menagerie
 import robotrl
 from robotrl.catalog import ALGORITHMS, TASKS, agent_class
 from robotrl.cli.main import run
-from robotrl.review import video
-from robotrl.runs.recipe import RunSettings
-from robotrl.settings import Settings
+from robotrl.core.settings import Settings
+from robotrl.runs.config import RunSettings
 from robotrl.studies.plan import Plan
+from robotrl.video import filming
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS_MORE = ("robotrl view", "robotrl demo", "--backend ray")  # these are tried elsewhere
@@ -29,7 +29,7 @@ NEEDS_MORE = ("robotrl view", "robotrl demo", "--backend ray")  # these are trie
 
 @pytest.fixture
 def in_a_hurry(monkeypatch):
-    parse, film = Settings.parse.__func__, video.film
+    parse, film = Settings.parse.__func__, filming.film
     most = {
         "study": {"seeds": 1, "episodes": 2, "validation_episodes": 1, "snapshots": 1},
         "tune": {"trials": 1, "seeds": 1},
@@ -50,8 +50,8 @@ def in_a_hurry(monkeypatch):
         return film(takes, path, *more, **options | {"longest": 0.1})
 
     monkeypatch.setattr(Settings, "parse", classmethod(hurried))
-    monkeypatch.setattr(video, "film", briefly)
-    monkeypatch.setattr("robotrl.review.gallery.film_clips", lambda *_: [])
+    monkeypatch.setattr(filming, "film", briefly)
+    monkeypatch.setattr("robotrl.reports.gallery.film_clips", lambda *_: [])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

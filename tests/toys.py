@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import robotrl
 from robotrl.catalog import agent_class
-from robotrl.stream import EnvStream
+from robotrl.experience.stream import EnvStream
 
 ROOT = Path(__file__).parent.parent
 _EARLY = {"num_envs": 8, "learning_starts": 200}

@@ -14,24 +14,26 @@ from PIL import Image, ImageDraw, ImageSequence
 
 import robotrl
 from robotrl.catalog import CUSTOM_TASKS
-from robotrl.review.footage import Footage
-from robotrl.review.takes import play_takes
-from robotrl.review.video import film
+from robotrl.scoring.trajectories import play_trajectories
+from robotrl.video.filming import film
+from robotrl.video.footage import Footage
 
 PANEL, STEPS = (480, 320), 150_000
 MOMENTS = {"CliffStop-v0": 0.97, "ArmPush-v0": 0.5}  # the share of the episode to show
 
 
 def still(run, share):
-    (take,) = play_takes(run.policy, run.source)
-    with closing(Footage.of(take, PANEL)) as footage:
-        return footage.picture(share * take.seconds)
+    (trajectory,) = play_trajectories(run.policy, run.source)
+    with closing(Footage.of(trajectory, PANEL)) as footage:
+        return footage.picture(share * trajectory.seconds)
 
 
 def before_and_after(run):
     stages = {"untrained": run.snapshot(0), f"after {run.seconds:.0f} s of training": run}
-    takes = [(label, play_takes(each.policy, run.source)[0]) for label, each in stages.items()]
-    gif = film(takes, Path("videos/cliff_car.gif"), size=(640, 220), longest=5.6)
+    trajectories = [
+        (label, play_trajectories(each.policy, run.source)[0]) for label, each in stages.items()
+    ]
+    gif = film(trajectories, Path("videos/cliff_car.gif"), size=(640, 220), longest=5.6)
     with Image.open(gif) as clip:  # every second frame is enough for a README
         first, *rest = ImageSequence.all_frames(clip)[::2]
     first.save(gif, save_all=True, append_images=rest, duration=80, loop=0)

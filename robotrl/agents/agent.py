@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from pydantic import BeforeValidator, Field, field_validator
 
-from robotrl.errors import RobotrlError
-from robotrl.limits import MAX_BUFFER_BYTES, MAX_ENVS, MAX_LAYER_WIDTH
+from robotrl.core.errors import RobotrlError
+from robotrl.core.limits import MAX_BUFFER_BYTES, MAX_ENVS, MAX_LAYER_WIDTH
+from robotrl.core.seeds import Purpose, derive_seed
+from robotrl.core.settings import Settings, as_sequence
+from robotrl.core.state import State, pack, prefixed, section, unpack
+from robotrl.experience.stream import EnvStream
 from robotrl.policy.networks import Activation
 from robotrl.policy.policy import Brain
-from robotrl.seeds import Stream, derive_seed
-from robotrl.settings import Settings, as_sequence
-from robotrl.state import State, pack, prefixed, section, unpack
-from robotrl.stream import EnvStream
 
 Widths = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_LAYER_WIDTH)], ...],
@@ -61,7 +61,7 @@ class Agent(ABC):
         if settings.device != "cpu" and not torch.cuda.is_available():
             raise RobotrlError(f"device={settings.device!r} needs a GPU, and torch finds none.")
         self.stream, self.settings = stream, settings
-        self.random = np.random.default_rng(derive_seed(seed, Stream.AGENT))
+        self.random = np.random.default_rng(derive_seed(seed, Purpose.AGENT))
 
     @abstractmethod
     def iterate(self, progress: float) -> dict[str, float]:

@@ -21,13 +21,13 @@ from robotrl.agents.agent import (
 )
 from robotrl.agents.optimizer import Optimizer, flatten_weights
 from robotrl.agents.replay import Replay
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
+from robotrl.experience.stream import EnvStream
 from robotrl.policy.actions import ActionLayout
 from robotrl.policy.distributions import QValues
 from robotrl.policy.networks import Architecture, convolutions_for
 from robotrl.policy.normalizer import Normalizer, channels_first
 from robotrl.policy.policy import Brain, PolicySpec
-from robotrl.stream import EnvStream
 
 _REWARDS_PER_UNIT = 10  # Q is learned in units of this many typical rewards
 _ROUND_STEPS = 1024  # about this many steps pass between bursts of updates
@@ -68,7 +68,7 @@ class DQN(Agent):
 
     def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
         super().__init__(stream, settings, seed)
-        frames = stream.env.metadata.get("frame_stack", 1)
+        frames = stream.frame_stack
         self._size = settings.replay_size or min(
             500_000, 120_000_000 // bytes_per_step(stream, frames)
         )

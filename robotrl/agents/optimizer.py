@@ -9,9 +9,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
+from robotrl.core.state import State
 from robotrl.policy.networks import weighted_layers
-from robotrl.state import State
 
 _SQUARE_DECAY = 0.99
 _WATCH_EVERY, _TURN_EVERY = 4, 64  # steps between looks at the gradient, and between new axes
@@ -82,7 +82,7 @@ class Optimizer:
         self._axes = [_Axes(matrix) for matrix in self._layer_work]
 
     def minimise(self, loss: Tensor, learning_rate: float) -> None:
-        """Take one step down the gradient of `loss`."""
+        """Trajectory one step down the gradient of `loss`."""
         gradients = torch.autograd.grad(loss, self._parameters)
         with torch.inference_mode():
             self._gather(gradients)

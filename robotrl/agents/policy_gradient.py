@@ -10,13 +10,13 @@ from torch import Tensor
 
 from robotrl.agents.agent import Agent, AgentSettings
 from robotrl.agents.optimizer import Optimizer
+from robotrl.core.state import State
+from robotrl.experience.stream import EnvStream, Transition
 from robotrl.policy.actions import ActionLayout
 from robotrl.policy.distributions import VARIANCE_GAIN, Gaussian
 from robotrl.policy.networks import Architecture, convolutions_for
 from robotrl.policy.normalizer import Normalizer, channels_first
 from robotrl.policy.policy import Brain, PolicySpec
-from robotrl.state import State
-from robotrl.stream import EnvStream, Transition
 
 _WARM_UP_STEPS = 16
 _EXCESS_COST = 0.1
@@ -152,7 +152,7 @@ class PolicyGradientAgent(Agent):
                 command = brain.to_action(action).cpu().numpy()
             steps.append(stream.step(command))
             actions.append(action)
-        stacked = Transition(*map(np.stack, zip(*steps, strict=True)))
+        stacked = Transition.stack(steps)
         # A step that did not happen is no part of what came before it.
         stacked.done[:-1] |= ~stacked.valid[1:]
         return Rollout(stacked, torch.stack(actions))

@@ -12,7 +12,7 @@ from torch import Tensor
 from robotrl.agents.agent import BatchSize, EnvCount, Share, check_buffer
 from robotrl.agents.policy_gradient import PolicyGradientAgent, PolicyGradientSettings
 from robotrl.agents.returns import generalized_advantages
-from robotrl.stream import EnvStream, Transition
+from robotrl.experience.stream import EnvStream, Transition
 
 _EPOCHS_PER_ESTIMATE = 2  # the critic improves within a round, so advantages are estimated anew
 

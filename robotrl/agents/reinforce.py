@@ -10,7 +10,7 @@ from torch import Tensor
 from robotrl.agents.agent import EnvCount
 from robotrl.agents.policy_gradient import PolicyGradientAgent, PolicyGradientSettings
 from robotrl.agents.returns import discounted_sums
-from robotrl.stream import EnvStream, Transition
+from robotrl.experience.stream import EnvStream, Transition
 
 _CRITIC_UPDATES = 4  # for each update of the policy
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robotrl.errors import RobotrlError
-from robotrl.state import State
-from robotrl.stream import Transition
+from robotrl.core.errors import RobotrlError
+from robotrl.core.state import State
+from robotrl.experience.stream import Transition
 
 
 class Sample(NamedTuple):

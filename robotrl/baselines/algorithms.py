@@ -10,9 +10,9 @@ from stable_baselines3.common.noise import NormalActionNoise
 
 from robotrl.agents.agent import BatchSize, EnvCount, Share, Widths, check_buffer
 from robotrl.baselines.baseline import Baseline, BaselineSettings
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
+from robotrl.experience.stream import EnvStream
 from robotrl.policy.actions import ActionLayout
-from robotrl.stream import EnvStream
 
 
 class _OnPolicy(Baseline):

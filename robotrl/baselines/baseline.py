@@ -17,11 +17,11 @@ from robotrl.agents.agent import Agent, AgentSettings
 from robotrl.baselines import checkpoints
 from robotrl.baselines.convert import to_brain
 from robotrl.baselines.vec_env import BorrowedVecEnv
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
+from robotrl.experience.stream import EnvStream
 from robotrl.policy.actions import ActionLayout, ActionMap
 from robotrl.policy.networks import ACTIVATIONS, convolutions_for, encoder
 from robotrl.policy.policy import Brain
-from robotrl.stream import EnvStream
 
 
 class BaselineSettings(AgentSettings):

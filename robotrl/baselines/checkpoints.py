@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from robotrl.state import State
+from robotrl.core.state import State
 
 _REPLAY_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 _COUNTERS = ("num_timesteps", "_n_updates", "_n_calls", "exploration_rate")

@@ -12,8 +12,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
-from robotrl.errors import RobotrlError
-from robotrl.observations import ObservationLayout
+from robotrl.core.errors import RobotrlError
+from robotrl.experience.observations import ObservationLayout
 from robotrl.policy.actions import ActionLayout
 from robotrl.policy.distributions import VARIANCE_GAIN
 from robotrl.policy.networks import ACTIVATIONS, Architecture, Network, weighted_layers

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
+from robotrl.experience.stream import EnvStream
 from robotrl.sources.source import TaskLike, TaskSource
-from robotrl.stream import EnvStream
 
 
 class StreamVecEnv(VecEnv):

@@ -7,7 +7,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import robotrl
 from robotrl.cli import runs, studies, tasks
-from robotrl.errors import explain
+from robotrl.core.errors import explain
 
 app = App(
     name="robotrl",

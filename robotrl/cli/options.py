@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, Token
 
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
 
 
 def _count(_: Any, tokens: Sequence[Token]) -> int:

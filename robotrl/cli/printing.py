@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from robotrl.review.evaluation import Evaluation
+    from robotrl.scoring.evaluation import Evaluation
     from robotrl.studies.study import Study
 
 

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import robotrl
 from robotrl.cli import options as o
 from robotrl.cli.printing import print_evaluation
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
 
 if TYPE_CHECKING:
     from robotrl.runs.run import Run

@@ -19,7 +19,7 @@ def demo(*, out: Path | None = None, seconds: float = 25, quiet: o.Quiet = False
         out: A folder for the study. By default, a new one in runs/.
         seconds: Of training, for each of the five algorithms.
     """
-    from robotrl.files import unused
+    from robotrl.core.files import unused
 
     algos = ["ppo", "dqn", "reinforce", "sb3-ppo", "sb3-dqn"]
     out = out or unused(Path("runs", "demo"))

@@ -36,6 +36,6 @@ def new(model: Path, /, *, out: Path) -> None:
         model: The robot's MJCF file.
         out: The Python file to write.
     """
-    from robotrl.sources.starter import write_starter
+    from robotrl.starter.writing import write_starter
 
     print(f"Wrote {out}. Train it with: robotrl train {shlex.quote(write_starter(model, out))}")

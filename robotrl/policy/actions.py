@@ -10,8 +10,8 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from robotrl.errors import RobotrlError
-from robotrl.limits import MAX_GRID_ACTIONS
+from robotrl.core.errors import RobotrlError
+from robotrl.core.limits import MAX_GRID_ACTIONS
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class QValues(NamedTuple):
         return self.values.gather(-1, action[..., None]).mean((-2, -1))
 
 
-class Point(NamedTuple):
+class Deterministic(NamedTuple):
     """A continuous action with no spread."""
 
     action: Tensor

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from robotrl.errors import RobotrlError
-from robotrl.state import State
+from robotrl.core.errors import RobotrlError
+from robotrl.core.state import State
 
 Activation = Literal["relu", "silu", "elu", "tanh"]
 ACTIVATIONS: dict[Activation, type[nn.Module]] = {

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from robotrl.errors import RobotrlError
-from robotrl.observations import ObservationLayout
+from robotrl.core.errors import RobotrlError
+from robotrl.experience.observations import ObservationLayout
 from robotrl.policy.actions import ActionLayout, ActionMap
-from robotrl.policy.distributions import Categorical, Gaussian, Point, QValues
+from robotrl.policy.distributions import Categorical, Deterministic, Gaussian, QValues
 from robotrl.policy.networks import Architecture, Network, Stateful
 from robotrl.policy.normalizer import ImageNormalizer, Normalizer
 
@@ -66,12 +66,12 @@ class Brain(Stateful):
         return self.normalizer(self.tensor(obs))
 
     def distribution(self, x: Tensor) -> Any:
-        """A `Gaussian`, `Categorical`, `QValues` or `Point`, by the spec's kind."""
+        """A `Gaussian`, `Categorical`, `QValues` or `Deterministic`, by the spec's kind."""
         match self.spec.kind:
             case "gaussian":
                 return Gaussian.from_output(self.network(x), self.log_variance_shift)
             case "point":
-                return Point(self.network(x))
+                return Deterministic(self.network(x))
             case "categorical":
                 return Categorical(self._by_head(self.network(x)))
         if self.spec.network.extra_inputs:  # (state, action) → one value, tried for each action
@@ -165,7 +165,7 @@ class Policy:
         return self.brain.value(self.brain.inputs(flat)).cpu().numpy()
 
     @torch.inference_mode()
-    def thoughts(self, flat: np.ndarray) -> dict[str, np.ndarray]:
+    def outputs(self, flat: np.ndarray) -> dict[str, np.ndarray]:
         """What the policy makes of each observation, for each action dimension.
 
         Either "mean" and "std", `(rows, dimensions)` on the scale of [-1, 1], or one of "q" and
@@ -173,7 +173,7 @@ class Policy:
         """
         brain = self.brain
         distribution = brain.distribution(brain.inputs(flat))
-        if isinstance(distribution, Gaussian | Point):
+        if isinstance(distribution, Gaussian | Deterministic):
             mean = distribution.mode()
             std = distribution.variance.sqrt() if isinstance(distribution, Gaussian) else 0 * mean
             if self.spec.squash:

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from robotrl.errors import RobotrlError, import_extra
-from robotrl.files import write_atomically
+from robotrl.core.errors import RobotrlError, import_extra
+from robotrl.core.files import write_atomically
 from robotrl.policy.policy import Brain, Policy
 from robotrl.runs.folder import RunRecord
-from robotrl.runs.interface import Controls
+from robotrl.runs.robot_io import Controls
 
 _TOLERANCE = 1e-4  # of an action's range; float32 sums taken in another order stay well inside it
 

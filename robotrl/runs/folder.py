@@ -11,14 +11,14 @@ from typing import Any
 import pydantic
 
 import robotrl
-from robotrl.errors import RobotrlError, existing
-from robotrl.files import LOCK, locked, write_atomically, write_csv
+from robotrl.core.errors import RobotrlError, existing
+from robotrl.core.files import LOCK, locked, write_atomically, write_csv
+from robotrl.core.state import State, prefixed, section
 from robotrl.policy.policy import Brain, Policy, PolicySpec
 from robotrl.runs import storage
-from robotrl.runs.interface import Interface
 from robotrl.runs.metrics import History
-from robotrl.sources.stored import StoredTask
-from robotrl.state import State, prefixed, section
+from robotrl.runs.robot_io import RobotIO
+from robotrl.sources.record import TaskRecord
 
 RECORD, BUNDLE, METRICS = "run.json", "task.zip", "metrics.csv"
 POLICY, CHECKPOINT = "policy.safetensors", "checkpoint.safetensors"
@@ -35,18 +35,18 @@ def _versions() -> dict[str, str]:
 class RunRecord(pydantic.BaseModel, frozen=True):
     """All that is fixed when a run starts."""
 
-    task: StoredTask
+    task: TaskRecord
     algo: str
     settings: dict[str, Any]
     run: dict[str, Any]
     started_from: str | None = None  # the identity of the run that gave the first weights
-    interface: Interface | None = None
+    interface: RobotIO | None = None
     versions: dict[str, str] = pydantic.Field(default_factory=_versions)
 
 
 @contextmanager
 def claiming(path: Path) -> Iterator[None]:
-    """Take a folder for a new run. It must hold nothing of anyone's."""
+    """Trajectory a folder for a new run. It must hold nothing of anyone's."""
     _check_free(path)
     with locked(path):
         _check_free(path)  # another launch may have come and gone

@@ -4,9 +4,9 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from robotrl.runs.recipe import Budget
-from robotrl.state import State, pack, unpack
-from robotrl.stream import EnvStream, Episode
+from robotrl.core.state import State, pack, unpack
+from robotrl.experience.stream import EnvStream, Episode
+from robotrl.runs.config import Budget
 
 _WINDOW = 100  # episodes that the running figures cover
 _ROW_SHARE, _ROW_SECONDS = 0.005, 10.0  # a row is due after this share of the budget, or this long
@@ -34,7 +34,7 @@ class History:
         return self.budget.share_used(self.steps, self.seconds)
 
     def note(self, stream: EnvStream, seconds: float) -> None:
-        """Take in the episodes that the stream has finished."""
+        """Trajectory in the episodes that the stream has finished."""
         ended = [episode for _, episode in stream.finished]
         stream.finished.clear()
         self.steps, self.seconds = stream.steps, seconds

@@ -7,16 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from robotrl.errors import RobotrlError
-from robotrl.files import file_name, unused
-from robotrl.review.encoding import Recording
-from robotrl.review.evaluation import Evaluation, evaluate
-from robotrl.review.video import record_cast
-from robotrl.review.viewer import view
+from robotrl.core.errors import RobotrlError
+from robotrl.core.files import file_name, unused
 from robotrl.runs.export import export
 from robotrl.runs.folder import RunFolder
 from robotrl.runs.metrics import Metrics
+from robotrl.scoring.evaluation import Evaluation, evaluate
 from robotrl.sources.source import TaskLike, TaskSource
+from robotrl.video.encoding import Recording
+from robotrl.video.filming import record_cast
+from robotrl.video.viewer import view
 
 
 class Run:

@@ -9,9 +9,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from robotrl.errors import RobotrlError
-from robotrl.files import replacing, write_atomically
-from robotrl.state import State
+from robotrl.core.errors import RobotrlError
+from robotrl.core.files import replacing, write_atomically
+from robotrl.core.state import State
 
 FORMAT = 1
 

@@ -13,15 +13,15 @@ import torch
 
 from robotrl.agents.agent import Agent
 from robotrl.catalog import agent_class
-from robotrl.errors import RobotrlError, import_extra
-from robotrl.limits import usable_cores
-from robotrl.progress import progress, say
+from robotrl.core.errors import RobotrlError, import_extra
+from robotrl.core.limits import usable_cores
+from robotrl.core.progress import progress, say
+from robotrl.core.seeds import Purpose, derive_seed
+from robotrl.core.state import State, prefixed, section
+from robotrl.experience.stream import EnvStream
+from robotrl.runs.config import RunConfig
 from robotrl.runs.folder import RunFolder
 from robotrl.runs.metrics import History, Metrics
-from robotrl.runs.recipe import Recipe
-from robotrl.seeds import Stream, derive_seed
-from robotrl.state import State, prefixed, section
-from robotrl.stream import EnvStream
 
 Callback = Callable[[Metrics], bool | None]
 """Sees each row of metrics. If it returns True, the run stops, and can be resumed."""
@@ -31,29 +31,29 @@ _WIDE = 512  # narrower layers run faster on one thread than on several
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, resources: ExitStack) -> None:
+    def __init__(self, config: RunConfig, resources: ExitStack) -> None:
         """`resources` closes the env, and gives torch its threads back."""
-        self.recipe, self.history = recipe, History(recipe.budget)
-        env = recipe.source.vector_env(recipe.settings.num_envs, recipe.run.threads)
+        self.config, self.history = config, History(config.budget)
+        env = config.source.vector_env(config.settings.num_envs, config.run.threads)
         self.stream = EnvStream(resources.enter_context(closing(env)))
-        self.stream.reset(derive_seed(recipe.run.seed, Stream.TRAINING))
-        self.learner_threads = recipe.run.learner_threads or self._fitting_threads()
+        self.stream.reset(derive_seed(config.run.seed, Purpose.TRAINING))
+        self.learner_threads = config.run.learner_threads or self._fitting_threads()
         resources.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(self.learner_threads)
-        self.agent: Agent = agent_class(recipe.algo)(self.stream, recipe.settings, recipe.run.seed)
-        self.agent.has_spare_core = (recipe.run.threads or usable_cores()) > self.learner_threads
-        self._tensorboard = recipe.run.tensorboard and import_extra(
+        self.agent: Agent = agent_class(config.algo)(self.stream, config.settings, config.run.seed)
+        self.agent.has_spare_core = (config.run.threads or usable_cores()) > self.learner_threads
+        self._tensorboard = config.run.tensorboard and import_extra(
             "torch.utils.tensorboard", "tensorboard"
         )
 
     def _fitting_threads(self) -> int:
-        heavy = self.stream.layout.image or max(self.recipe.settings.hidden) >= _WIDE
-        return min(self.recipe.run.threads or usable_cores(), _MOST_LEARNER_THREADS) if heavy else 1
+        heavy = self.stream.layout.image or max(self.config.settings.hidden) >= _WIDE
+        return min(self.config.run.threads or usable_cores(), _MOST_LEARNER_THREADS) if heavy else 1
 
     def restore(self, state: State, history: History) -> None:
         self.history = history
         if not (episodes_go_on := self.stream.restore(section("stream", state))):
-            self.stream.reset(derive_seed(self.recipe.run.seed, Stream.TRAINING, history.steps))
+            self.stream.reset(derive_seed(self.config.run.seed, Purpose.TRAINING, history.steps))
         self.agent.restore(section("agent", state), episodes_go_on)
 
     def save(self, folder: RunFolder) -> None:
@@ -67,13 +67,13 @@ class Trainer:
 
     def keep_snapshot(self, folder: RunFolder) -> None:
         history = self.history
-        if history.snapshot_is_due(self.recipe.run.snapshots):
+        if history.snapshot_is_due(self.config.run.snapshots):
             folder.write_snapshot(len(history.snapshots), self.agent.brain)
             history.snapshots.append((history.steps, history.seconds))
 
     def run(self, folder: RunFolder, callback: Callback | None, quiet: bool) -> None:
         """Train until the budget is used, the callback says so, or a signal comes."""
-        history, title = self.history, f"{self.recipe.source.name} {self.recipe.algo}"
+        history, title = self.history, f"{self.config.source.name} {self.config.algo}"
         with (
             _deferred_signals() as signals,
             progress(title, quiet) as show,
@@ -82,6 +82,7 @@ class Trainer:
             saved = time.monotonic()
             began, stop = saved - history.seconds, False
             while history.progress < 1 and not (stop or signals):
+                self.stream.set_progress(history.progress)
                 figures = self.agent.iterate(history.progress)
                 history.note(self.stream, time.monotonic() - began)
                 self.keep_snapshot(folder)
@@ -90,7 +91,7 @@ class Trainer:
                     show(history.progress, _describe(row))
                     log(row)
                     stop = bool(callback and callback(dict(row)))
-                if time.monotonic() - saved >= self.recipe.run.checkpoint_seconds:
+                if time.monotonic() - saved >= self.config.run.checkpoint_seconds:
                     self.save(folder)
                     saved = time.monotonic()
             self.save(folder)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
 from robotrl.sim.model import names
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import mujoco
 
-from robotrl.errors import RobotrlError, existing
+from robotrl.core.errors import RobotrlError, existing
 
 # By default, each MuJoCo warning leaves a MUJOCO_LOG.TXT in the working directory.
 _log = mujoco.MjLogConfig.get()

@@ -7,7 +7,7 @@ from typing import Any
 
 import mujoco
 
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
 
 
 class NoOpenGLError(RobotrlError):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
 from robotrl.sim.task import Task
 
 

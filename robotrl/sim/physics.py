@@ -6,10 +6,10 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from robotrl.errors import unknown
+from robotrl.core.errors import unknown
+from robotrl.core.state import State, prefixed, section
 from robotrl.sim.model import names
 from robotrl.sim.random import Rows
-from robotrl.state import State, prefixed, section
 
 _Stage = mujoco.mjtStage
 _BAD_NUMBERS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), None)

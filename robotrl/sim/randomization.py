@@ -6,8 +6,8 @@ import mujoco
 import numpy as np
 from pydantic import Field, field_validator
 
-from robotrl.errors import RobotrlError
-from robotrl.settings import Range, Settings
+from robotrl.core.errors import RobotrlError
+from robotrl.core.settings import Range, Settings
 from robotrl.sim.model import names
 from robotrl.sim.random import Rows
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from robotrl.errors import RobotrlError, unknown
-from robotrl.limits import MAX_FRAME_SIDE
+from robotrl.core.errors import RobotrlError, unknown
+from robotrl.core.limits import MAX_FRAME_SIDE
 from robotrl.sim.model import compile_spec
 from robotrl.sim.opengl import make_context
 from robotrl.sim.simulator import Simulator

@@ -7,8 +7,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from robotrl.errors import RobotrlError
-from robotrl.limits import MAX_ENVS, usable_cores
+from robotrl.core.errors import RobotrlError
+from robotrl.core.limits import MAX_ENVS, usable_cores
+from robotrl.core.state import State, prefixed, section
+from robotrl.experience.capabilities import Mirror
 from robotrl.sim.controls import control_names, home_controls
 from robotrl.sim.model import compile_spec, home_keyframe
 from robotrl.sim.outputs import check_outputs
@@ -16,7 +18,6 @@ from robotrl.sim.physics import Physics
 from robotrl.sim.random import RowRandom
 from robotrl.sim.randomization import Randomizer
 from robotrl.sim.task import Task
-from robotrl.state import State, prefixed, section
 
 NO_TIME_LIMIT = sys.maxsize
 _ALL = slice(None)
@@ -29,7 +30,7 @@ class Step(NamedTuple):
     reward: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
-    info: dict[str, np.ndarray]  # is_success, is_failure, is_diverged and reward_<term>
+    info: dict[str, np.ndarray]  # is_success, is_failure, is_diverged, reward_* and measure_*
 
 
 class Simulator:
@@ -66,6 +67,11 @@ class Simulator:
         self.action_space = _action_space(task)
         self.action_names = task.action_names or tuple(control_names(model))
         self._nobody = np.zeros(rows, bool)
+        self.critic_obs: np.ndarray | None = None
+        self.mirror: Mirror | None = None
+
+    def set_progress(self, progress: float) -> None:
+        self.task.progress = progress
 
     def _equip(self, task: Task) -> None:
         model, keyframe = self.model, self._keyframe
@@ -118,6 +124,9 @@ class Simulator:
             info[f"reward_{name}"] = values[at]
         truncated = task.steps >= self.max_steps
         terminated = self._judge(info)
+        if diverged is not None or np.count_nonzero(terminated | truncated):
+            for name, measure in task.measures().items():
+                info[f"measure_{name}"] = np.array(measure, float)
         if diverged is None:
             info["is_diverged"] = self._nobody.copy()
         else:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from pydantic import Field
 
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
 from robotrl.sim.controls import ControlMap, scaled_controls
 from robotrl.sim.model import load_spec
 from robotrl.sim.physics import Physics
@@ -62,6 +62,8 @@ class Task:
 
         max_episode_steps: int | None = Field(None, ge=1)
 
+    settings: Settings
+
     # Given by the simulator before `setup`.
     sim: Physics
     random: RowRandom
@@ -72,9 +74,10 @@ class Task:
     steps: np.ndarray  # (rows,): steps so far in the episode
     action: np.ndarray  # (rows, actions): the latest, zero at the start
     previous_action: np.ndarray
+    progress: float = 1.0  # the share of training that is over; 1 outside training
 
     def __init__(self, **settings: Any) -> None:
-        self.settings: Any = self.Settings.parse(settings, type(self).__name__)
+        self.settings = self.Settings.parse(settings, type(self).__name__)
         self.model_path = self._find_model()
         self.variables: dict[str, np.ndarray] = {}
 
@@ -117,6 +120,10 @@ class Task:
     def ended(self) -> np.ndarray | None:
         """Which rows have nothing left to do, `(rows,)`, though they did not fail or succeed."""
         return None
+
+    def measures(self) -> Mapping[str, np.ndarray]:
+        """Named figures `(rows,)` that are reported for each episode, as they stand at its end."""
+        return {}
 
     def view(self) -> View:
         """Where the camera is, in a video. It follows the subject, if the robot can move off."""

@@ -8,21 +8,17 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from robotrl.catalog import task_class
-from robotrl.errors import RobotrlError
+from robotrl.core.errors import RobotrlError
+from robotrl.core.state import State
 from robotrl.sim.rendering import LiveCamera
 from robotrl.sim.simulator import Simulator
 from robotrl.sim.task import Task
-from robotrl.state import State
 
 Info = dict[str, Any]
 
 
 class TaskVectorEnv(VectorEnv):
-    """Row i, after `reset(seed=s)`, behaves as a single env after `reset(seed=s + i)`.
-
-    `reset(options={"once": True})` runs one episode in each row. A finished row then rests, at no
-    cost, and its outputs mean nothing.
-    """
+    """Row i, after `reset(seed=s)`, behaves as a single env after `reset(seed=s + i)`."""
 
     def __init__(
         self,
@@ -44,10 +40,8 @@ class TaskVectorEnv(VectorEnv):
             "autoreset_mode": self._mode,
             "render_modes": ["rgb_array"],
             "render_fps": round(1 / simulator.dt),
-            "frame_stack": task.frame_stack,
-            "can_rest": True,
-            "can_restore": True,
         }
+        self.frame_stack, self.mirror = task.frame_stack, simulator.mirror
         self._camera = LiveCamera(simulator, render_mode, (640, 480))
         self._ended = np.zeros(num_envs, bool)
         self._once = False
@@ -65,8 +59,18 @@ class TaskVectorEnv(VectorEnv):
             if len(seed) != self.num_envs:
                 raise RobotrlError(f"Expected {self.num_envs} seeds, but got {len(seed)}.")
             seeds = np.array(seed, np.uint64)[rows]
-        self._once = options.get("once", False)
-        return self._restart(rows, seeds), {}
+        self._once = False
+        return self._restart(rows, seeds), self._for_critic()
+
+    def rest_when_finished(self) -> None:
+        self._once = True
+
+    def set_progress(self, progress: float) -> None:
+        self.simulator.set_progress(progress)
+
+    def _for_critic(self) -> Info:
+        critic_obs = self.simulator.critic_obs
+        return {} if critic_obs is None else {"critic_obs": critic_obs.copy()}
 
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]:
         running = ~self._ended
@@ -82,16 +86,26 @@ class TaskVectorEnv(VectorEnv):
                 obs = self._restart(np.flatnonzero(self._ended))
         self._ended |= terminated | truncated
         if self._mode is not AutoresetMode.SAME_STEP or self._once or not self._ended.any():
-            return obs, reward, terminated, truncated, _with_masks(info, running)
+            return (
+                obs,
+                reward,
+                terminated,
+                truncated,
+                _with_masks(info, running) | self._for_critic(),
+            )
 
         ended = self._ended.copy()
         rows = np.flatnonzero(ended)
         final_obs = np.full(self.num_envs, None, object)
         for row in rows:
             final_obs[row] = obs[row]
-        final = {"final_obs": final_obs, "final_info": _with_masks(info, ended)}
+        final = {
+            "final_obs": final_obs,
+            "final_info": _with_masks(info | self._for_critic(), ended),
+        }
         infos = _with_masks(info, ~ended) | _with_masks(final, ended)
-        return self._restart(rows), reward, terminated, truncated, infos
+        obs = self._restart(rows)
+        return obs, reward, terminated, truncated, infos | self._for_critic()
 
     def _restart(self, rows: np.ndarray, seeds: np.ndarray | None = None) -> np.ndarray:
         if 0 in rows[:1]:

@@ -11,11 +11,11 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
-from robotrl.catalog import TASKS, task_class
-from robotrl.errors import RobotrlError, unknown
+from robotrl.bundles.code import load_object, split_file_reference
+from robotrl.catalog import TASKS, task_class, tuned_defaults
+from robotrl.core.errors import RobotrlError, unknown
 from robotrl.sim.task import Task
 from robotrl.sim.vector_env import TaskVectorEnv
-from robotrl.sources.code import load_object, split_file_reference
 
 PLAIN = "gymnasium:"  # before an id, asks for Gymnasium's own env and not the batched one
 
@@ -57,7 +57,7 @@ class TaskSource:
 
     def tuned_settings(self, algo: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The task's defaults for all algorithms, and those for this one."""
-        defaults = self.task_class.defaults if self.task_class else {}
+        defaults = tuned_defaults(self.task_class) if self.task_class else {}
         return defaults.get("all", {}), defaults.get(algo, {})
 
     def task(self) -> Task:

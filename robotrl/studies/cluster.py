@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from robotrl.errors import RobotrlError, import_extra
-from robotrl.limits import usable_cores
-from robotrl.studies.job import Job, Outcome
+from robotrl.core.errors import RobotrlError, import_extra
+from robotrl.core.limits import usable_cores
+from robotrl.studies.job import Job, JobResult
 
 _RETRIES = 3  # for a job whose worker or node dies
 
 
 def run_on_ray(
     jobs: Sequence[Job], workers: int | None, address: str | None
-) -> Iterator[tuple[Job, Outcome]]:
+) -> Iterator[tuple[Job, JobResult]]:
     """Yields each job as it ends. Without an address or a connection, it starts Ray on loopback."""
     threads, address = jobs[0].rules.threads, address or os.environ.get("RAY_ADDRESS")
     if not address or _reachable_host(address) in ("localhost", "127.0.0.1"):
@@ -36,7 +36,7 @@ def run_on_ray(
             try:
                 outcome = ray.get(done)
             except ray.exceptions.RayError as error:
-                outcome = Outcome(error=f"Ray lost the job: {' '.join(str(error).split())}")
+                outcome = JobResult(error=f"Ray lost the job: {' '.join(str(error).split())}")
             yield running.pop(done), outcome
     finally:
         for reference in running:

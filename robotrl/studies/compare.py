@@ -5,12 +5,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from robotrl.errors import RobotrlError, unknown
-from robotrl.files import locked
-from robotrl.progress import progress, say
+from robotrl.core.errors import RobotrlError, unknown
+from robotrl.core.files import locked
+from robotrl.core.progress import progress, say
 from robotrl.sources.source import TaskLike
 from robotrl.studies.cluster import run_on_ray
-from robotrl.studies.job import Job, Outcome
+from robotrl.studies.job import Job, JobResult
 from robotrl.studies.local import run_locally
 from robotrl.studies.plan import Plan
 from robotrl.studies.reporting import report_study
@@ -54,8 +54,8 @@ def compare(
             )
             _collect(study, ended, len(jobs) - len(to_do), len(jobs), quiet)
         study.write_results()
-        parcels = {job.parcel.stored.name: job.parcel for job in jobs}
-        report_study(study, videos, quiet, parcels)
+        task_copies = {job.task_copy.record.name: job.task_copy for job in jobs}
+        report_study(study, videos, quiet, task_copies)
     return study
 
 
@@ -80,7 +80,7 @@ def _with_plan(path: Path, plan: Plan, jobs: list[Job]) -> Study:
 
 
 def _collect(
-    study: Study, ended: Iterator[tuple[Job, Outcome]], done: int, total: int, quiet: bool
+    study: Study, ended: Iterator[tuple[Job, JobResult]], done: int, total: int, quiet: bool
 ) -> None:
     with closing(ended), progress("study", quiet) as show:  # type: ignore[type-var]
         show(done / total, f"{done} of {total} runs")

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from robotrl.errors import RobotrlError
-from robotrl.files import file_name
-from robotrl.progress import say
-from robotrl.review import gallery, plots
-from robotrl.review.comparison import Comparison
-from robotrl.review.gallery import Gallery
+from robotrl.core.errors import RobotrlError
+from robotrl.core.files import file_name
+from robotrl.core.progress import say
+from robotrl.reports import gallery, plots
+from robotrl.reports.comparison import Comparison
+from robotrl.reports.gallery import Gallery
 from robotrl.runs import storage
 from robotrl.runs.run import Run
 from robotrl.sources.source import TaskSource

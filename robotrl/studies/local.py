@@ -16,8 +16,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
-from robotrl.limits import usable_cores
-from robotrl.studies.job import Job, Outcome
+from robotrl.core.limits import usable_cores
+from robotrl.studies.job import Job, JobResult
 
 
 class Workers:
@@ -35,7 +35,7 @@ class Workers:
         self._all: list[subprocess.Popen] = []
         self._closed = False
 
-    def execute(self, job: Job) -> Outcome:
+    def execute(self, job: Job) -> JobResult:
         """Run a job, and wait for it. Up to `count` threads may call this at once."""
         process: Any = self._take()
         try:
@@ -43,7 +43,7 @@ class Workers:
             process.stdin.flush()
             outcome = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            return Outcome(error=f"The worker died with exit status {process.wait()}.")
+            return JobResult(error=f"The worker died with exit status {process.wait()}.")
         self._idle.put(process)
         return outcome
 
@@ -68,7 +68,7 @@ class Workers:
             process.wait()
 
 
-def run_locally(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job, Outcome]]:
+def run_locally(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job, JobResult]]:
     """Yields each job as it ends."""
     processes = Workers(jobs[0].rules.threads, workers)
     threads = ThreadPoolExecutor(processes.count)

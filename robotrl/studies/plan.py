@@ -8,11 +8,11 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from robotrl.catalog import ALGORITHMS, agent_class, algorithm_name
-from robotrl.errors import RobotrlError, unknown
-from robotrl.limits import MAX_JOBS
-from robotrl.runs.recipe import Budget, Recipe, RunSettings, overlaid
-from robotrl.settings import read_toml
-from robotrl.sources.parcel import Parcel
+from robotrl.core.errors import RobotrlError, unknown
+from robotrl.core.limits import MAX_JOBS
+from robotrl.core.settings import read_toml
+from robotrl.runs.config import Budget, RunConfig, RunSettings, overlaid
+from robotrl.sources.bundled import BundledTask
 from robotrl.sources.source import TaskSource
 from robotrl.studies.job import Job
 from robotrl.studies.scoring import Rules
@@ -86,19 +86,19 @@ class Plan(Rules, Budget):
         rules = Rules(**self.model_dump(include=set(Rules.model_fields)))
         cells = []
         for source in sources:
-            recipes = {name: _recipe(source, name, entry) for name, entry in entries.items()}
-            parcel, budget = Parcel.of(source), self._budget(source)
-            for name, recipe in recipes.items():
-                settings = recipe.settings.model_dump(mode="json")
-                cells.append(Job(parcel, name, recipe.algo, settings, 0, budget, rules))
+            configs = {name: _config(source, name, entry) for name, entry in entries.items()}
+            task_copy, budget = BundledTask.of(source), self._budget(source)
+            for name, config in configs.items():
+                settings = config.settings.model_dump(mode="json")
+                cells.append(Job(task_copy, name, config.algo, settings, 0, budget, rules))
         return [dataclasses.replace(job, seed=seed) for seed in seeds for job in cells]
 
     def _budget(self, source: TaskSource) -> Budget:
         """Without a budget, all entries get the steps that `ppo` takes by default on this task."""
-        return Recipe.of(source, "ppo", {"steps": self.steps, "seconds": self.seconds}).budget
+        return RunConfig.of(source, "ppo", {"steps": self.steps, "seconds": self.seconds}).budget
 
 
-def _recipe(source: TaskSource, name: str, entry: dict[str, Any]) -> Recipe:
+def _config(source: TaskSource, name: str, entry: dict[str, Any]) -> RunConfig:
     settings = {key: value for key, value in entry.items() if key != "algo"}
     shared = {*Budget.model_fields, *RunSettings.model_fields, "task", *source.settings}
     own = agent_class(entry["algo"]).Settings.model_fields
@@ -107,7 +107,7 @@ def _recipe(source: TaskSource, name: str, entry: dict[str, Any]) -> Recipe:
             raise RobotrlError(
                 f"The variant {name!r} sets {key!r}, but entries share the task, budget and seeds."
             )
-    return Recipe.of(source, entry["algo"], settings)
+    return RunConfig.of(source, entry["algo"], settings)
 
 
 def _require_distinct(what: str, names: list[str]) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from robotrl.errors import existing
-from robotrl.files import locked
-from robotrl.review.comparison import Comparison, Entry
-from robotrl.review.page import Section, write_page
-from robotrl.runs.recipe import Budget
+from robotrl.core.errors import existing
+from robotrl.core.files import locked
+from robotrl.reports.comparison import Comparison, Entry
+from robotrl.reports.page import Section, write_page
+from robotrl.runs.config import Budget
 from robotrl.runs.run import Run, load
-from robotrl.sources.parcel import Parcel
+from robotrl.sources.bundled import BundledTask
 from robotrl.sources.source import TaskLike, TaskSource
 from robotrl.studies.illustration import Cast, illustrate
 from robotrl.studies.scoring import Rules, score_run
@@ -65,7 +65,7 @@ def report_study(
     study: Study,
     videos: bool,
     quiet: bool,
-    sources: Mapping[str, Parcel] = {},
+    sources: Mapping[str, BundledTask] = {},
     trust: bool = False,
     task: TaskLike | None = None,
 ) -> Path:

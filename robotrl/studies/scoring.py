@@ -5,13 +5,13 @@ from contextlib import closing
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from robotrl.limits import MAX_EPISODES, MAX_THREADS
-from robotrl.review.comparison import Point, Score
-from robotrl.review.evaluation import Evaluation
-from robotrl.review.rollouts import Player
+from robotrl.core.limits import MAX_EPISODES, MAX_THREADS
+from robotrl.core.seeds import Purpose
+from robotrl.core.settings import Settings
+from robotrl.reports.comparison import CurvePoint, Score
 from robotrl.runs.run import Run
-from robotrl.seeds import Stream
-from robotrl.settings import Settings
+from robotrl.scoring.evaluation import Evaluation
+from robotrl.scoring.player import Player
 
 
 class Rules(Settings):
@@ -25,7 +25,7 @@ class Rules(Settings):
 
 
 def score_run(
-    run: Run, rules: Rules, pick_best: bool = True, starts: Stream = Stream.TEST
+    run: Run, rules: Rules, pick_best: bool = True, starts: Purpose = Purpose.TEST
 ) -> Score:
     """The validation starts give the curve and pick a snapshot. Other starts then score it."""
     source, seed, history = run.source, rules.evaluation_seed, run.history
@@ -38,12 +38,12 @@ def score_run(
 
     curve = []
     with closing(
-        Player(source, rules.validation_episodes, seed, Stream.VALIDATION, threads=rules.threads)
+        Player(source, rules.validation_episodes, seed, Purpose.VALIDATION, threads=rules.threads)
     ) as player:
         for moment in moments:
             result = Evaluation.of(player.play(moment.policy), player.stream.reports_success)
             curve.append(
-                Point(
+                CurvePoint(
                     steps=moment.steps,
                     seconds=moment.seconds,
                     failures=round(np.interp(moment.steps, steps, failures)),

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import pydantic
 
-from robotrl.errors import RobotrlError, existing
-from robotrl.files import LOCK, file_name, write_atomically, write_csv
-from robotrl.review.comparison import Comparison, Entry, Score
+from robotrl.core.errors import RobotrlError, existing
+from robotrl.core.files import LOCK, file_name, write_atomically, write_csv
+from robotrl.reports.comparison import Comparison, Entry, Score
 from robotrl.runs import storage
-from robotrl.sources.stored import StoredTask
-from robotrl.studies.job import Job, Outcome
+from robotrl.sources.record import TaskRecord
+from robotrl.studies.job import Job, JobResult
 
 RECORD, RESULTS, REPORT, SCORE = "study.json", "results.csv", "report.html", "score.json"
 _RATES = "success_rate", "failure_rate", "timeout_rate"
@@ -28,7 +28,7 @@ class _EntryRecord(pydantic.BaseModel):
 
 
 class _TaskRecord(pydantic.BaseModel):
-    task: StoredTask
+    task: TaskRecord
     budget: dict[str, Any]
     target: float | None = None
     entries: dict[str, _EntryRecord] = {}
@@ -49,7 +49,7 @@ class Slot(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "Slot":
-        return cls(job.parcel.stored.name, job.entry, job.seed)
+        return cls(job.task_copy.record.name, job.entry, job.seed)
 
     @property
     def folder(self) -> Path:
@@ -88,7 +88,7 @@ class Study:
         record.rules = record.rules or jobs[0].rules.model_dump()
         self._require_same("rules", record.rules, jobs[0].rules.model_dump())
         for job in jobs:
-            stored, budget = job.parcel.stored, job.budget.model_dump()
+            stored, budget = job.task_copy.record, job.budget.model_dump()
             task = record.tasks.setdefault(stored.name, _TaskRecord(task=stored, budget=budget))
             self._require_same("budget", task.budget, budget)
             self._require_same(f"settings of {stored.name}", task.task.settings, stored.settings)
@@ -129,7 +129,7 @@ class Study:
     def is_done(self, slot: Slot) -> bool:
         return (self.path / slot.folder).exists()
 
-    def store(self, slot: Slot, outcome: Outcome) -> None:
+    def store(self, slot: Slot, outcome: JobResult) -> None:
         """A run's folder appears whole, or not at all."""
         vars(self).pop("outcomes", None)
         folder = self.path / slot.folder
@@ -144,18 +144,18 @@ class Study:
         folder.with_suffix(".error.txt").unlink(missing_ok=True)
 
     @cached_property
-    def outcomes(self) -> dict[Slot, Outcome]:
+    def outcomes(self) -> dict[Slot, JobResult]:
         """One with neither a score nor an error is still to do."""
         return {slot: self._read(slot) for slot in self.slots()}
 
-    def _read(self, slot: Slot) -> Outcome:
+    def _read(self, slot: Slot) -> JobResult:
         folder = self.path / slot.folder
         if self.is_done(slot):
-            return Outcome(
+            return JobResult(
                 Score.model_validate(storage.read_json(existing(folder / SCORE, "score")))
             )
         error = folder.with_suffix(".error.txt")
-        return Outcome(error=error.read_text("utf-8") if error.exists() else None)
+        return JobResult(error=error.read_text("utf-8") if error.exists() else None)
 
     @property
     def has_crashes(self) -> bool:
@@ -182,7 +182,7 @@ class Study:
         """The rows of `results.csv`: one for each run."""
         return [self._result(slot, outcome) for slot, outcome in self.outcomes.items()]
 
-    def _result(self, slot: Slot, outcome: Outcome) -> dict[str, Any]:
+    def _result(self, slot: Slot, outcome: JobResult) -> dict[str, Any]:
         task, score = self.record.tasks[slot.task], outcome.score
         test, end = (score.test, score.curve[-1]) if score else ({}, None)
         reached = score and score.reaches(task.target)

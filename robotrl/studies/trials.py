@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from robotrl.errors import RobotrlError, import_extra
-from robotrl.files import locked
+from robotrl.core.errors import RobotrlError, import_extra
+from robotrl.core.files import locked
 
 JOURNAL = "trials.log"
 TrialState = Literal["RUNNING", "COMPLETE", "PRUNED", "FAIL"]

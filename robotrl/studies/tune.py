@@ -14,13 +14,13 @@ import tomli_w
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from robotrl.catalog import agent_class
-from robotrl.errors import RobotrlError
-from robotrl.files import file_name, write_atomically
-from robotrl.progress import Update, progress, say
-from robotrl.runs.recipe import Recipe, as_task_settings
-from robotrl.seeds import Stream
-from robotrl.settings import Settings
-from robotrl.sources.parcel import Parcel
+from robotrl.core.errors import RobotrlError
+from robotrl.core.files import file_name, write_atomically
+from robotrl.core.progress import Update, progress, say
+from robotrl.core.seeds import Purpose
+from robotrl.core.settings import Settings
+from robotrl.runs.config import RunConfig, as_task_settings
+from robotrl.sources.bundled import BundledTask
 from robotrl.sources.source import TaskLike
 from robotrl.studies.job import Job
 from robotrl.studies.local import Workers
@@ -67,19 +67,31 @@ def tune(
     if "steps" in fixed:
         raise RobotrlError("The steps of each run are --run-steps (run_steps= in Python).")
     budget = {"steps": run_steps, "seconds": run_seconds}
-    recipe = Recipe.of(task, algo, fixed | budget | as_task_settings(task_settings or {}))
-    name = f"tune-{file_name(recipe.source.name)}-{recipe.algo}"
+    run_config = RunConfig.of(task, algo, fixed | budget | as_task_settings(task_settings or {}))
+    name = f"tune-{file_name(run_config.source.name)}-{run_config.algo}"
     path = Path(out or Path("runs", name)).expanduser()
     if (path / _BEST).exists() and not (path / JOURNAL).exists():
         raise RobotrlError(f"'{path}' has a {_BEST} that no search wrote. Choose another folder.")
 
-    parcel, defaults = Parcel.of(recipe.source), recipe.settings.model_dump(mode="json")
-    job = Job(parcel, "trial", recipe.algo, defaults, 0, recipe.budget, _RULES, Stream.VALIDATION)
+    task_copy, defaults = (
+        BundledTask.of(run_config.source),
+        run_config.settings.model_dump(mode="json"),
+    )
+    job = Job(
+        task_copy,
+        "trial",
+        run_config.algo,
+        defaults,
+        0,
+        run_config.budget,
+        _RULES,
+        Purpose.VALIDATION,
+    )
     free = [name for name in defaults if name not in fixed]
     subject = {
-        "task": parcel.stored.model_dump(mode="json", include=_TASK_IDENTITY),
-        "algorithm": recipe.algo,
-        "budget": str(recipe.budget),
+        "task": task_copy.record.model_dump(mode="json", include=_TASK_IDENTITY),
+        "algorithm": run_config.algo,
+        "budget": str(run_config.budget),
         "seeds": search.seeds,
         "settings": [defaults, sorted(fixed)],
     }
@@ -162,7 +174,7 @@ class _Tuner:
     def _publish(self, best: Any) -> None:
         job = self.job
         config = {"algo": job.algo} | job.budget.model_dump() | best.user_attrs["settings"]
-        config = _without_none(config) | {"task": _without_none(job.parcel.stored.settings)}
+        config = _without_none(config) | {"task": _without_none(job.task_copy.record.settings)}
         heading = f"# A return of {best.value:.6g} on the tuning seeds, which flatter it.\n"
         write_atomically(self.config, heading + tomli_w.dumps(config))
         count = len(self.trials.that_are("COMPLETE", "PRUNED"))

@@ -15,8 +15,8 @@ from robotrl.agents.optimizer import Optimizer
 from robotrl.agents.ppo import clipped_loss
 from robotrl.agents.reinforce import reinforce_loss
 from robotrl.agents.returns import discounted_sums, generalized_advantages
+from robotrl.experience.stream import Transition
 from robotrl.policy.distributions import Categorical, Gaussian, QValues
-from robotrl.stream import Transition
 
 
 def column(*values):
@@ -112,7 +112,7 @@ def test_reinforce_returns(to_go, expected):
         "reinforce", stream_of(Steady, 1), gamma=0.5, baseline=False, reward_to_go=to_go
     )
     end, obs = column(False, False, True), np.ones((3, 1, 1))
-    steps = Transition(obs, column(1.0, 2, 4), obs, end, end, column(True, True, True))
+    steps = Transition(obs, column(1.0, 2, 4), obs, end, end, column(True, True, True), end)
     assert agent.returns(steps).ravel().tolist() == expected
 
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from toys import Counting, agent_on, stream_of
 
 from robotrl.agents.replay import Replay
+from robotrl.experience.stream import EnvStream
 from robotrl.sources.source import TaskSource
-from robotrl.stream import EnvStream
 
 MODES = ["NextStep", "SameStep", "Disabled"]
 

@@ -9,9 +9,9 @@ from toys import QUICK, Aim, agent_on, same_weights
 import robotrl
 from robotrl import Policy, RobotrlError
 from robotrl.catalog import ALGORITHMS
-from robotrl.runs.recipe import Recipe
+from robotrl.experience.stream import EnvStream
+from robotrl.runs.config import RunConfig
 from robotrl.sources.source import TaskSource
-from robotrl.stream import EnvStream
 
 BASELINES = [name for name in ALGORITHMS if name.startswith("sb3-")]
 
@@ -40,7 +40,7 @@ def test_both_dqns_have_the_same_grid(car_run):
 
 
 def test_stock_settings_are_sb3s_own():
-    settings = Recipe.of("CliffCar-v0", "sb3-ppo", {"stock": True, "n_epochs": 3}).settings
+    settings = RunConfig.of("CliffCar-v0", "sb3-ppo", {"stock": True, "n_epochs": 3}).settings
     assert (settings.n_steps, settings.batch_size, settings.learning_rate, settings.gamma) == (
         2048,
         64,

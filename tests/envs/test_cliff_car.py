@@ -3,7 +3,7 @@ import pytest
 
 import robotrl
 from robotrl.envs.cliff_car import scripted_driver
-from robotrl.review.takes import play_takes
+from robotrl.scoring.trajectories import play_trajectories
 from robotrl.sources.source import TaskSource
 
 
@@ -34,10 +34,13 @@ def test_settings_change_the_road():
 @pytest.mark.parametrize("gamma", [1, 0.999, 0.99, 0.97])
 def test_finishing_beats_parking_and_parking_beats_jumping(gamma):
     def worth(driver, outcome):
-        takes = play_takes(driver, TaskSource.of("CliffCar-v0"), 6)
-        assert {take.episode.outcome for take in takes} == {outcome}
+        trajectories = play_trajectories(driver, TaskSource.of("CliffCar-v0"), 6)
+        assert {trajectory.episode.outcome for trajectory in trajectories} == {outcome}
         return np.array(
-            [take.tracks["reward"] @ gamma ** np.arange(take.episode.length) for take in takes]
+            [
+                trajectory.tracks["reward"] @ gamma ** np.arange(trajectory.episode.length)
+                for trajectory in trajectories
+            ]
         )
 
     finishing, parking = worth(scripted_driver, "success"), worth(lambda obs: [-1, 0], "timeout")

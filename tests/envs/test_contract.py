@@ -8,8 +8,8 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 import robotrl
-from robotrl.catalog import CUSTOM_TASKS, TASKS, task_class
-from robotrl.runs.recipe import Recipe
+from robotrl.catalog import CUSTOM_TASKS, TASKS, task_class, tuned_defaults
+from robotrl.runs.config import RunConfig
 from robotrl.sim.simulator import Simulator
 
 every_task = pytest.mark.parametrize("name", TASKS)
@@ -116,5 +116,5 @@ def test_derived_fields_equal_a_fresh_forward(name):
 
 @every_task
 def test_tuned_defaults_are_valid(name):
-    for algo in task_class(name).defaults.keys() - {"all"}:
-        assert Recipe.of(name, algo, {}).budget.steps > 0
+    for algo in tuned_defaults(task_class(name)).keys() - {"all"}:
+        assert RunConfig.of(name, algo, {}).budget.steps > 0

@@ -13,9 +13,9 @@ from toys import QUICK, Steady, python, same_weights
 import robotrl
 from robotrl import RobotrlError
 from robotrl.catalog import ALGORITHMS, agent_class
-from robotrl.files import locked
-from robotrl.runs.recipe import Recipe
-from robotrl.seeds import Stream, derive_seed
+from robotrl.core.files import locked
+from robotrl.core.seeds import Purpose, derive_seed
+from robotrl.runs.config import RunConfig
 
 
 def train(algo="ppo", task="CartSwingUp-v0", **more):
@@ -34,7 +34,7 @@ def test_a_seed_fixes_the_weights_at_any_thread_count_and_however_often_one_look
 
 
 def test_seeds_of_different_runs_and_purposes_are_far_apart():
-    seeds = np.sort([derive_seed(seed, stream) for seed in range(200) for stream in Stream])
+    seeds = np.sort([derive_seed(seed, stream) for seed in range(200) for stream in Purpose])
     assert np.diff(seeds).min() > 10**9
 
 
@@ -102,7 +102,7 @@ def test_any_value_of_any_setting_is_kept_or_refused_by_name(data, algo):
         )
     )
     try:
-        settings = Recipe.of("CliffCar-v0", algo, {name: value}).settings
+        settings = RunConfig.of("CliffCar-v0", algo, {name: value}).settings
     except RobotrlError as error:
         assert name in str(error) and "\n" not in str(error)
     else:

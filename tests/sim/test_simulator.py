@@ -7,11 +7,11 @@ import pytest
 from toys import SLIDER_XML, python, task_on
 
 from robotrl import RobotrlError
+from robotrl.experience.stream import EnvStream
 from robotrl.sim.env import TaskEnv
 from robotrl.sim.random import RowRandom
 from robotrl.sim.simulator import Simulator
 from robotrl.sim.vector_env import TaskVectorEnv
-from robotrl.stream import EnvStream
 
 ARM_XML = """<mujoco>
   <worldbody><body><joint name="hinge" axis="0 1 0" range="-90 90" damping="1"/>

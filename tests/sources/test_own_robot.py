@@ -7,7 +7,7 @@ from toys import SLIDER_PY, SLIDER_XML, Steady, menagerie, task_on, write_slider
 import robotrl
 from robotrl import RobotrlError
 from robotrl.sources.source import TaskSource
-from robotrl.sources.starter import write_starter
+from robotrl.starter.writing import write_starter
 
 TENDON_XML = """<mujoco>
   <worldbody><body pos="0 0 1"><joint type="ball" damping="1"/><geom size=".1"/>

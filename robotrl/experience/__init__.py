@@ -1,0 +1,1 @@
+"""The seam between envs and agents: any vector env as a stream of transitions."""

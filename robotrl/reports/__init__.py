@@ -1,0 +1,1 @@
+"""The page that compares runs, with its table, verdict, plots and clips."""

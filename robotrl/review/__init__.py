@@ -1,1 +1,0 @@
-"""Evaluation, video, statistics and reports. They see only a policy and a task."""

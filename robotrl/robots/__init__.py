@@ -1,0 +1,1 @@
+"""Tested tasks for any robot, which find what they need in its model."""

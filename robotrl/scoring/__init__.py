@@ -1,0 +1,1 @@
+"""Plays a policy on numbered starts, and says how it did."""

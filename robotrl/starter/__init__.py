@@ -1,0 +1,1 @@
+"""Writes a first task for a robot's model."""

@@ -1,0 +1,1 @@
+"""Turns episodes into pictures: files, and the live viewer."""

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from robotrl.review import rollouts
+from toys import QUICK, SLIDER_XML, Counting, Steady, task_on
+
+import robotrl
+from robotrl import RobotrlError
+from robotrl.core.seeds import Purpose
+from robotrl.scoring.lookahead import Lookahead
+from robotrl.sources.source import TaskSource
+
+
+@pytest.mark.parametrize(("task", "action"), [("CliffCar-v0", [0.5, 0.1]), (Counting, [0])])
+def test_episode_k_is_the_same_at_any_batch_size(task, action, monkeypatch):
+    whole = robotrl.evaluate(lambda obs: action, task, 13)
+    monkeypatch.setattr(rollouts, "_BATCHED_ROWS", 3)
+    monkeypatch.setattr(rollouts, "_FOREIGN_ROWS", 3)
+    assert robotrl.evaluate(lambda obs: action, task, 13).each == whole.each
+    assert robotrl.evaluate(lambda obs: action, task, 4).each == whole.each[:4]
+    assert len({episode.length for episode in whole.each}) > 2
+    assert robotrl.evaluate(lambda obs: action, task, 13, seed=1).each != whole.each
+
+
+def test_validation_and_test_starts_differ():
+    source = TaskSource.of("CliffCar-v0")
+    first, second = (
+        rollouts.Player(source, 5, 0, starts).play(lambda obs: [1, 0])
+        for starts in (Purpose.VALIDATION, Purpose.TEST)
+    )
+    assert set(first).isdisjoint(second)
+
+
+def test_evaluating_changes_nothing(car_run):
+    run = car_run()
+    before = run.policy.brain.state()
+    assert run.evaluate(5) == run.evaluate(5) and run.evaluate(
+        5, deterministic=False
+    ) == run.evaluate(5, deterministic=False)
+    assert all(
+        np.array_equal(before[name], array) for name, array in run.policy.brain.state().items()
+    )
+
+
+def test_rates_and_what_a_task_does_not_report(car_run):
+    result = car_run().evaluate(10)
+    assert result.success_rate + result.failure_rate + result.timeout_rate == pytest.approx(1)
+    plain = robotrl.evaluate(lambda obs: [0], Steady, 1)
+    assert (
+        plain.success_rate,
+        plain.timeout_rate,
+        plain.mean_return,
+        plain.mean_return_interval,
+    ) == (None, 1, 5, None)
+    assert (
+        robotrl.evaluate(lambda obs: [1], task_on(SLIDER_XML.replace('"10"', '"1e14"')), 3).diverged
+        == 3
+    )
+
+
+def test_a_tasks_settings_can_be_changed_for_one_evaluation(car_run):
+    assert car_run().evaluate(3, task_settings={"max_episode_steps": 4}).mean_length == 4
+
+
+def test_a_policy_that_does_not_fit_is_refused(car_run):
+    with pytest.raises(RobotrlError, match="observations of shape"):
+        robotrl.evaluate(car_run().policy, "Hopper-v5")
+
+
+@pytest.mark.parametrize("algo", ["ppo", "dqn"])
+def test_lookahead_helps_a_barely_trained_policy_and_says_that_it_was_used(car_run, algo):
+    plain, planned = (
+        car_run(algo).evaluate(6, lookahead=choice, task_settings={"max_episode_steps": 60})
+        for choice in (False, True)
+    )
+    assert planned.mean_return > plain.mean_return
+    assert plain.lookahead is None and planned.lookahead == Lookahead().model_dump()
+
+
+def test_lookahead_cannot_see_the_random_draws_to_come():
+    """The reward is a coin toss times the action, so only foresight could earn anything."""
+
+    def reward(self):
+        return {"bet": np.sign(self.action[:, 0]) * np.sign(self.random.normal(slice(None)))}
+
+    run = robotrl.train(
+        task_on(SLIDER_XML, reward=reward, max_episode_steps=100),
+        steps=1,
+        quiet=True,
+        **QUICK["ppo"],
+    )
+    assert abs(run.evaluate(16, lookahead={"horizon": 1}).mean_return) < 15  # foresight earns 100
+
+
+def test_lookahead_needs_a_value(car_run):
+    with pytest.raises(RobotrlError, match="learned value"):
+        car_run("sb3-td3").evaluate(1, lookahead=True)
