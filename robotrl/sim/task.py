@@ -1,7 +1,7 @@
 """The class that every task, built in or a user's own, subclasses."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -32,6 +32,15 @@ class View(NamedTuple):
     elevation: ArrayLike = -20.0
 
 
+class Marker(NamedTuple):
+    """An arrow that is drawn into the scene. Its ends are `(rows, 3)`."""
+
+    start: np.ndarray
+    end: np.ndarray
+    rgba: tuple[float, float, float, float] = (0.1, 0.8, 0.4, 1.0)
+    width: float = 0.015  # metres
+
+
 class Task:
     """A control problem, written once as NumPy over a batch of rows.
 
@@ -47,6 +56,7 @@ class Task:
     ends_on_success: ClassVar[bool] = True  # if not, success is judged at the time limit
     subject: ClassVar[str | None] = None  # the body or site that the camera follows
     failure_label: ClassVar[str] = "failed"
+    steering_help: ClassVar[str] = ""  # what the keys do, if the task has `steer`
     version: ClassVar[int] = 0  # raise it when old scores no longer compare
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}  # training settings, by algorithm
     frame_stack: ClassVar[int] = 1  # if the observation stacks frames, how many, the newest last
@@ -132,6 +142,17 @@ class Task:
         return View(
             self.subject_position() if roams else model.stat.center, 1.6 * model.stat.extent
         )
+
+    def markers(self) -> Sequence[Marker]:
+        """Arrows that show this moment in videos, such as a command. Always as many."""
+        return ()
+
+    def caption(self) -> Sequence[str] | None:
+        """A few words for each row, which videos show at this moment."""
+        return None
+
+    def steer(self, key: str) -> None:
+        """Follow a key of the viewer: up, down, left, right, page_up, page_down or end."""
 
     def decorate(self, spec: mujoco.MjSpec) -> None:
         """Add scenery for the episode that starts in row 0. It is drawn, but never simulated."""
