@@ -199,3 +199,8 @@ class Study:
 
     def write_results(self) -> None:
         write_csv(self.path / RESULTS, self.results)
+
+
+def load_study(path: str | Path) -> Study:
+    """Open a study's folder. This trains nothing, and runs no code that came with it."""
+    return Study.open(path)
