@@ -71,7 +71,7 @@ class Simulator:
         self.mirror: Mirror | None = None
 
     def set_progress(self, progress: float) -> None:
-        self.task.progress = progress
+        self.task.training_progress = progress
 
     def _equip(self, task: Task) -> None:
         model, keyframe = self.model, self._keyframe

@@ -73,6 +73,7 @@ class Task:
         max_episode_steps: int | None = Field(None, ge=1)
 
     settings: Settings
+    in_training = False  # if so, the task may be an easier or a quicker one than is scored
 
     # Given by the simulator before `setup`.
     sim: Physics
@@ -84,7 +85,7 @@ class Task:
     steps: np.ndarray  # (rows,): steps so far in the episode
     action: np.ndarray  # (rows, actions): the latest, zero at the start
     previous_action: np.ndarray
-    progress: float = 1.0  # the share of training that is over; 1 outside training
+    training_progress: float = 1.0  # the share of training that is over
 
     def __init__(self, **settings: Any) -> None:
         self.settings = self.Settings.parse(settings, type(self).__name__)
