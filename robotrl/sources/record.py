@@ -81,6 +81,10 @@ class TaskRecord(pydantic.BaseModel, frozen=True):
         self.check_unchanged(source := source.with_settings(self.settings))
         return source
 
+    def summary(self) -> str | None:
+        """What was copied, for people."""
+        return f"Copied {self.code}." if self.code and self.bundle_sha256 else None
+
     def check_unchanged(self, source: TaskSource) -> None:
         version = source.task_class.version if source.task_class else 0
         if version != self.version or (self.probe and not _agree(self.probe, _probe(source))):
