@@ -9,18 +9,34 @@ from typing import Any
 
 import numpy as np
 
+from robotrl.audit.foreign import audit_foreign
 from robotrl.audit.models import Audit, audit_file, describe_model
+from robotrl.audit.repeating import require_repeating
+from robotrl.catalog import TASKS
 from robotrl.core.errors import RobotrlError
+from robotrl.experience.episodes import given_terms
 from robotrl.experience.stream import EnvStream
-from robotrl.sources.source import TaskLike, TaskSource
+from robotrl.sources.source import MODEL_SUFFIXES, TaskLike, TaskSource
 
-_ROWS, _STEPS, _REPEATED_STEPS = 16, 300, 20
+_ROWS, _STEPS = 16, 300
+
+
+def require_sound(source: TaskSource) -> list[str]:
+    """The quick audit that precedes any training. It raises a problem, and returns warnings."""
+    return [] if source.id in TASKS else _quick_audit(source)
+
+
+def _quick_audit(source: TaskSource) -> list[str]:
+    if not source.task_class:
+        return audit_foreign(source)
+    require_repeating(source)
+    return []
 
 
 def check(task: TaskLike, task_settings: Mapping[str, Any] | None = None) -> Audit:
     """Print the result to read it. Its `problems` and `warnings` are lists of sentences."""
-    if isinstance(task, str | Path) and Path(task).suffix.lower() in (".xml", ".mjcf"):
-        return audit_file(Path(task).expanduser())
+    if isinstance(task, str | Path) and str(task).strip().lower().endswith(MODEL_SUFFIXES):
+        return audit_file(Path(str(task).strip()).expanduser())
     source = TaskSource.of(task, task_settings)
     with closing(source.vector_env(_ROWS)) as env:
         stream, simulator = EnvStream(env), getattr(env, "simulator", None)
@@ -33,8 +49,10 @@ def check(task: TaskLike, task_settings: Mapping[str, Any] | None = None) -> Aud
             )
             audit.facts["episodes"] = f"at most {simulator.max_steps} steps of {simulator.dt:g} s"
         try:
+            audit.warnings += _quick_audit(source)
+            if simulator:
+                audit.facts["determinism"] = "a seed repeats its episode"
             _play_at_random(stream, audit)
-            _check_determinism(source, stream, audit)
         except RobotrlError as error:
             audit.problems.append(str(error))
     return audit
@@ -48,14 +66,15 @@ def _play_at_random(stream: EnvStream, audit: Audit) -> None:
     for _ in range(_STEPS):
         terms["total"].append(stream.step(stream.env.action_space.sample()).reward)
         varied |= (stream.obs != first).any(axis=0)
-        for name, values in stream.info.items():
-            if name.startswith("reward_"):
-                terms[name.removeprefix("reward_")].append(values)
+        for info in stream.info, stream.info.get("final_info", {}):
+            for name, values in given_terms(info).items():
+                terms[name].append(values)
     rate = stream.steps / (time.perf_counter() - began)
     audit.facts["speed"] = f"{rate:,.0f} steps per second with {stream.num_envs} envs"
+    paid = {name: np.concatenate(values) for name, values in terms.items()}
     audit.facts["reward per step"] = "\n".join(
-        f"{name}: mean {np.mean(values):.3g}, from {np.min(values):.3g} to {np.max(values):.3g}"
-        for name, values in terms.items()
+        f"{name}: mean {values.mean():.3g}, from {values.min():.3g} to {values.max():.3g}"
+        for name, values in paid.items()
     )
     episodes = [episode for _, episode in stream.finished]
     outcomes = Counter(episode.outcome for episode in episodes)
@@ -81,23 +100,4 @@ def _play_at_random(stream: EnvStream, audit: Audit) -> None:
     if not (stream.layout.image or varied.all()):
         audit.facts["constant inputs"] = (
             f"{np.sum(~varied)} of {varied.size} observed numbers never varied"
-        )
-
-
-def _check_determinism(source: TaskSource, used: EnvStream, audit: Audit) -> None:
-    """A used env and a fresh, smaller one must agree on their first row."""
-    used.env.action_space.seed(0)
-    actions = [used.env.action_space.sample() for _ in range(_REPEATED_STEPS)]
-    with closing(source.vector_env(2)) as env:
-        traces = []
-        for stream in used, EnvStream(env):
-            stream.reset(seed=1)
-            steps = [stream.step(action[: stream.num_envs]) for action in actions]
-            traces.append([np.append(step.next_obs[0], step.reward[0]) for step in steps])
-    if np.allclose(traces[0], traces[1], rtol=1e-5, atol=1e-6):
-        audit.facts["determinism"] = "a seed repeats its episode, whatever the other envs do"
-    else:
-        audit.problems.append(
-            "One seed gave two different episodes. In a robotrl.Task, draw from self.random, keep "
-            "state in self.variable arrays, and never mix rows."
         )

@@ -1,10 +1,14 @@
 """Disjoint random streams from one seed."""
 
+from collections.abc import Callable
 from enum import IntEnum
+from typing import TypeVar
 
 import numpy as np
 
 from robotrl.core.errors import RobotrlError
+
+T = TypeVar("T")
 
 
 class Purpose(IntEnum):
@@ -23,3 +27,18 @@ def derive_seed(seed: int, stream: Purpose, *more: int) -> int:
         raise RobotrlError(f"A seed must be 0 or more, not {seed}.")
     sequence = np.random.SeedSequence(seed, spawn_key=(stream, *more))
     return int(sequence.generate_state(1, np.uint64)[0]) >> 2
+
+
+def narrow(seed: int) -> int:
+    """For an env whose generator takes no large seed, such as NumPy's `RandomState`."""
+    return seed % 2**31
+
+
+def call_with_seed(reset: Callable[[int], T], seed: int) -> T:
+    """Call `reset` with the whole seed or, if it refuses that, with a narrow one."""
+    try:
+        return reset(seed)
+    except (ValueError, OverflowError, TypeError) as error:
+        if narrow(seed) == seed or isinstance(error, RobotrlError):
+            raise
+    return reset(narrow(seed))

@@ -10,6 +10,8 @@ from gymnasium import spaces
 
 from robotrl.core.errors import RobotrlError
 
+_SMALLEST_IMAGE = 12  # pixels each way; convolutions do not fit a smaller grid
+
 
 @dataclass(frozen=True)
 class Part:
@@ -39,17 +41,32 @@ class ObservationLayout:
     """The order of an observation's parts. It is stored with a policy, so key order is moot."""
 
     parts: tuple[Part, ...]
-    image: bool = False  # bytes shaped (channels, height, width) or (height, width, channels)
+    image: bool = False  # bytes with the channels first or last, or a stack of such frames
 
     @classmethod
     def of(cls, space: spaces.Space) -> Self:
-        image = isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3
+        shape = space.shape if isinstance(space, spaces.Box) and space.dtype == np.uint8 else ()
+        image = len(shape) in (3, 4) and sorted(shape[-3:])[1] >= _SMALLEST_IMAGE
         return cls(tuple(_leaves(space, ())), image)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of one flattened observation. Images keep theirs."""
-        return self.parts[0].shape if self.image else (sum(part.size for part in self.parts),)
+        """The shape of one flattened observation. An image keeps its own.
+
+        A stack of frames becomes one image, with all their channels first.
+        """
+        if not self.image:
+            return (sum(part.size for part in self.parts),)
+        if len(shape := self.parts[0].shape) == 3:
+            return shape
+        frames, channels, height, width = (shape[axis] for axis in self._stack_axes)
+        return frames * channels, height, width
+
+    @property
+    def _stack_axes(self) -> tuple[int, ...]:
+        """Where a stack has its frames, channels, height and width."""
+        shape = self.parts[0].shape
+        return (0, 3, 1, 2) if shape[3] < shape[1] else (0, 1, 2, 3)
 
     def is_batch(self, observation: Any) -> bool:
         first = self.parts[0]
@@ -69,7 +86,10 @@ class ObservationLayout:
                 values = values[..., None] == part.first + np.arange(part.choices)
             columns.append(values.reshape(-1, part.size))
         if self.image:
-            return columns[0].reshape(-1, *self.shape).astype(np.uint8)
+            images = columns[0].reshape(-1, *self.parts[0].shape)
+            if images.ndim == 5:
+                images = images.transpose(0, *(1 + axis for axis in self._stack_axes))
+            return images.astype(np.uint8, order="C").reshape(-1, *self.shape)
         return np.concatenate(columns, axis=1, dtype=np.result_type(np.float32, *columns))
 
 

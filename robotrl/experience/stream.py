@@ -1,19 +1,20 @@
 """Any Gymnasium VectorEnv as one plain stream of transitions, whatever its autoreset mode."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
 
 from robotrl.core.errors import RobotrlError
 from robotrl.core.limits import MAX_EPISODE_STEPS
-from robotrl.core.state import prefixed, section
+from robotrl.core.seeds import call_with_seed, narrow
+from robotrl.core.state import State, prefixed, section
 from robotrl.experience.capabilities import FrameStacking, Mirrored, Resting, Restorable, Scheduled
+from robotrl.experience.episodes import Episode, EpisodeLedger, Info, Outcome
 from robotrl.experience.observations import ObservationLayout
 
-# "ended" is a termination that the env calls neither a success nor a failure.
-Outcome = Literal["success", "failure", "timeout", "diverged", "ended"]
+__all__ = ["EnvStream", "Episode", "Outcome", "Transition", "require_finite"]
 
 
 class Transition(NamedTuple):
@@ -36,16 +37,6 @@ class Transition(NamedTuple):
         return cls._make(None if each[0] is None else np.stack(each) for each in fields)
 
 
-class Episode(NamedTuple):
-    """The result of one finished episode."""
-
-    total_reward: float
-    length: int
-    outcome: Outcome
-    reward_terms: dict[str, float] = {}  # the sum of each info["reward_NAME"]
-    measures: dict[str, float] = {}  # each info["measure_NAME"] of its last step
-
-
 class EnvStream:
     """Steps a VectorEnv, flattens its observations, and keeps count of steps and episodes."""
 
@@ -55,23 +46,41 @@ class EnvStream:
         self.layout = ObservationLayout.of(env.single_observation_space)
         self.steps = 0
         self.finished: list[tuple[int, Episode]] = []  # (row, episode); the reader empties it
-        self.info: dict[str, Any] = {}
-        self.reports_success = self.reports_failure = False
+        self.info: Info = {}
+        self.critic_obs: np.ndarray | None = None
         self.frame_stack = env.frame_stack if isinstance(env, FrameStacking) else 1
         self.mirror = env.mirror if isinstance(env, Mirrored) else None
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._rests = isinstance(env, Resting)
+        # An env that can be restored keeps all that an episode's last step must tell.
+        self._ledger = EpisodeLedger(env.num_envs, last_step_tells_all=isinstance(env, Restorable))
+
+    @property
+    def reports_success(self) -> bool:
+        """Whether the env has given `info["is_success"]` at any step so far."""
+        return "is_success" in self._ledger.reported
+
+    @property
+    def reports_failure(self) -> bool:
+        return "is_failure" in self._ledger.reported
 
     def reset(self, seed: int | None = None, once: bool = False) -> None:
         """Start every env anew. With `once`, an env's steps after its first episode are invalid."""
-        observation, self.info = self.env.reset(seed=seed)
+        observation, self.info = self._reset_env(seed)
         if once and isinstance(self.env, Resting):
             self.env.rest_when_finished()
+        self._has_critic_obs = "critic_obs" in self.info
         self._see(observation, self.info)
         self.idle = np.zeros(self.num_envs, bool)  # the envs that will ignore their next action
         self._once = once
-        self._returns = np.zeros(self.num_envs)
-        self._lengths = np.zeros(self.num_envs, np.int64)
-        self._terms: dict[str, np.ndarray] = {}
+        self._ledger.clear()
+
+    def _reset_env(self, seed: int | None) -> tuple[Any, Info]:
+        if seed is None:
+            return self.env.reset()
+        if isinstance(self.env.unwrapped, AsyncVectorEnv):  # a refusal would end its workers
+            seed = narrow(seed)
+        return call_with_seed(lambda seed: self.env.reset(seed=seed), seed)
 
     def set_progress(self, progress: float) -> None:
         """Tell an env that has a curriculum how far training has come."""
@@ -85,38 +94,36 @@ class EnvStream:
         next_obs, next_critic_obs = self.obs, self.critic_obs
         valid = ~self.idle
         reward = reward * valid
-        ended = (terminated | truncated) & valid
+        over = np.logical_or(terminated, truncated)
+        ended = over & valid
         done = ended | self.idle
-        self._returns += reward
-        self._lengths += valid
-        self._add_terms(valid, ended)
+        self._ledger.add(reward, self.info, valid, ended)
         self.steps += int(np.count_nonzero(valid))
         if self._once:
             self.idle = done
-            if self._lengths.max() > MAX_EPISODE_STEPS:
+            if self._ledger.lengths.max() > MAX_EPISODE_STEPS:
                 raise RobotrlError(
                     f"An episode has not ended after {MAX_EPISODE_STEPS:,} steps. "
                     "Give the env a time limit."
                 )
         elif self._mode is AutoresetMode.NEXT_STEP:
             self.idle = ended
-        failed = np.zeros_like(ended)
-        if ended.any():
-            next_obs, next_critic_obs = self._restart(ended)
-            for row in np.flatnonzero(ended).tolist():
-                episode = self._episode(row, terminated[row])
+        failed = np.zeros(self.num_envs, bool)
+        if np.count_nonzero(ended):
+            next_obs, next_critic_obs = self._last_observations(ended)
+            for row, episode in self._ledger.close(ended, terminated):
                 self.finished.append((row, episode))
                 valid[row] = episode.outcome != "diverged"
                 failed[row] = episode.outcome == "failure"
-            for total in self._returns, self._lengths, *self._terms.values():
-                total[ended] = 0
-        _require_finite(next_obs, "observation")
-        _require_finite(reward, "reward")
+        if self._mode is AutoresetMode.DISABLED and over.any() and not (self._once and self._rests):
+            self._restart(over)  # idle envs too, as they go on stepping
+        require_finite(next_obs, "observation")
+        require_finite(reward, "reward")
         return Transition(
             obs,
             reward,
             next_obs,
-            terminated & valid,
+            np.logical_and(terminated, valid),
             done,
             valid,
             failed,
@@ -124,62 +131,33 @@ class EnvStream:
             next_critic_obs,
         )
 
-    def _see(self, observation: Any, info: Mapping[str, Any]) -> None:
+    def _see(self, observation: Any, info: Info) -> None:
         self.raw_obs, self.obs = observation, self.layout.flatten(observation)
-        self.critic_obs = np.array(info["critic_obs"], np.float32) if "critic_obs" in info else None
+        self.critic_obs = _critic_obs(info) if self._has_critic_obs else None
 
-    def _add_terms(self, valid: np.ndarray, ended: np.ndarray) -> None:
-        final = self.info.get("final_info")
-        for info, rows in (
-            [(self.info, valid & ~ended), (final, ended)] if final else [(self.info, valid)]
-        ):
-            for name, values in _numbers(info, "reward_").items():
-                if name not in self._terms:
-                    self._terms[name] = np.zeros(self.num_envs)
-                np.add(self._terms[name], values, out=self._terms[name], where=rows)
-
-    def _episode(self, row: int, terminated: bool) -> Episode:
-        measures = _numbers(self.info.get("final_info", self.info), "measure_")
-        return Episode(
-            float(self._returns[row]),
-            int(self._lengths[row]),
-            self._outcome(row, terminated),
-            {name: float(totals[row]) for name, totals in self._terms.items()},
-            {name: float(values[row]) for name, values in measures.items()},
-        )
-
-    def _restart(self, ended: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """Leave `self.obs` at the next episodes' starts, and return the true last observations."""
+    def _last_observations(self, ended: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """An env that resets in the same step shows the next episode, and gives these apart."""
         last, for_critic = self.obs.copy(), self.critic_obs
         if "final_obs" in self.info:
             if for_critic is not None:
                 for_critic = for_critic.copy()
-                for_critic[ended] = self.info["final_info"]["critic_obs"][ended]
+                for_critic[ended] = _critic_obs(self.info["final_info"])[ended]
             for row in np.flatnonzero(ended):
                 last[row] = self.layout.flatten(self.info["final_obs"][row])[0]
-        elif self._mode is AutoresetMode.DISABLED:
-            self._see(*self.env.reset(options={"reset_mask": ended}))
         return last, for_critic
 
-    def _outcome(self, row: int, terminated: bool) -> Outcome:
-        info = self.info.get("final_info", self.info)
-        self.reports_success |= "is_success" in info
-        self.reports_failure |= "is_failure" in info
-        if "is_diverged" in info and info["is_diverged"][row]:
-            return "diverged"
-        if "is_failure" in info and info["is_failure"][row]:
-            return "failure"
-        if "is_success" in info and info["is_success"][row]:
-            return "success"
-        return "ended" if terminated else "timeout"
+    def _restart(self, rows: np.ndarray) -> None:
+        before = self.critic_obs
+        self._see(*self.env.reset(options={"reset_mask": rows}))
+        if before is not None and self.critic_obs is not None:
+            self.critic_obs[~rows] = before[~rows]
 
-    def state(self) -> dict[str, np.ndarray]:
+    def state(self) -> State:
         """What a checkpoint needs. Only an env that offers its own state can go on mid-episode."""
         state = {"steps": np.array(self.steps)}
         if isinstance(self.env, Restorable):
             state |= {"obs": self.obs, "idle": self.idle}
-            state |= {"returns": self._returns, "lengths": self._lengths}
-            state |= prefixed("env", self.env.state()) | prefixed("term", self._terms)
+            state |= self._ledger.state() | prefixed("env", self.env.state())
             if self.critic_obs is not None:
                 state["critic_obs"] = self.critic_obs
         return state
@@ -189,26 +167,19 @@ class EnvStream:
         self.steps = int(state["steps"])
         if "obs" not in state or not isinstance(self.env, Restorable):
             return False
-        self.obs, self.idle = state["obs"], state["idle"]
-        self._returns, self._lengths = state["returns"], state["lengths"]
+        self.obs, self.idle, self.critic_obs = state["obs"], state["idle"], state.get("critic_obs")
+        self._ledger.restore(state)
         self.env.restore(section("env", state))
-        self._terms, self.critic_obs = section("term", state), state.get("critic_obs")
         return True
 
 
-def _numbers(info: Mapping[str, Any], prefix: str) -> dict[str, np.ndarray]:
-    """The entries that have this prefix, and one number for each env."""
-    return {
-        name.removeprefix(prefix): values
-        for name, values in info.items()
-        if str(name).startswith(prefix)
-        and isinstance(values, np.ndarray)
-        and values.ndim == 1
-        and values.dtype.kind in "fiub"
-    }
+def _critic_obs(info: Info) -> np.ndarray:
+    if "critic_obs" not in info:
+        raise RobotrlError("An env that gives info['critic_obs'] at a reset must at each step too.")
+    return np.array(info["critic_obs"], np.float32)
 
 
-def _require_finite(values: np.ndarray, what: str) -> None:
+def require_finite(values: np.ndarray, what: str) -> None:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         row, *entry = np.argwhere(~np.isfinite(values))[0]
         where = f" at index {entry[0]}" if entry else ""

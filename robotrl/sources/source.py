@@ -1,7 +1,7 @@
 """Every way to name a task, as one type that makes its environments."""
 
 import dataclasses
-import inspect
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +9,20 @@ from typing import Any, Self
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from robotrl.bundles.code import load_object, split_file_reference
 from robotrl.catalog import TASKS, task_class, tuned_defaults
 from robotrl.core.errors import RobotrlError, unknown
+from robotrl.core.limits import MAX_ENVS
 from robotrl.sim.task import Task
 from robotrl.sim.vector_env import TaskVectorEnv
+from robotrl.sources.foreign_making import make_foreign
+from robotrl.sources.foreign_vector import ForeignVectorEnv
 
 PLAIN = "gymnasium:"  # before an id, asks for Gymnasium's own env and not the batched one
+MODEL_SUFFIXES = ".xml", ".mjcf", ".mjb", ".urdf"
+_REGISTRARS = {"dm_control": "shimmy"}  # the module that registers the ids of a namespace
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,8 @@ class TaskSource:
     @property
     def task_class(self) -> type[Task] | None:
         """None for a foreign env: one that is not a `robotrl.Task`."""
-        is_task = isinstance(self.maker, type) and issubclass(self.maker, Task)
-        return self.maker if is_task else None  # type: ignore[return-value]
+        maker = self.maker
+        return maker if isinstance(maker, type) and issubclass(maker, Task) else None
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         settings = {**self.settings, **changes}
@@ -69,36 +74,26 @@ class TaskSource:
         task.model_path = self.model_path or task.model_path
         return task
 
-    def vector_env(self, num_envs: int, threads: int | None = None) -> VectorEnv:
+    def vector_env(
+        self, num_envs: int, threads: int | None = None, training: bool = False
+    ) -> VectorEnv:
         """A function that returns a whole VectorEnv decides the number of envs itself."""
         if self.task_class:
-            return TaskVectorEnv(self.task(), num_envs, AutoresetMode.SAME_STEP, threads)
+            task = self.task()
+            task.in_training = training
+            return TaskVectorEnv(task, num_envs, AutoresetMode.SAME_STEP, threads, details=False)
         if isinstance(first := self.foreign_env(), VectorEnv):
             return first
-        makers: list[Callable[[], Any]] = [lambda: first, *[self.foreign_env] * (num_envs - 1)]
-        env = SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
-        if num_envs > 1 and env.envs[1].unwrapped is first.unwrapped:
-            raise RobotrlError(f"{self.name}() must make a new env at each call.")
-        return env
+        if not 1 <= num_envs <= MAX_ENVS:
+            raise RobotrlError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {num_envs:,}.")
+        return ForeignVectorEnv([first, *(self.foreign_env() for _ in range(num_envs - 1))])
 
     def foreign_env(self, render: bool = False) -> Any:
-        settings = dict(self.settings)
-        registered = isinstance(self.maker, EnvSpec)
-        if render and (registered or "render_mode" in inspect.signature(self.maker).parameters):  # type: ignore[arg-type]
-            settings["render_mode"] = "rgb_array"
-        try:
-            env = gymnasium.make(self.maker, **settings) if registered else self.maker(**settings)  # type: ignore[arg-type, operator]
-        except gymnasium.error.Error as error:
-            raise RobotrlError(f"Gymnasium cannot make {self.name}: {error}") from None
-        except TypeError as error:
-            if refused := [name for name in settings if f"argument '{name}'" in str(error)]:
-                raise RobotrlError(f"{self.name} has no setting {refused[0]!r}.") from None
-            raise
-        if not isinstance(env, gymnasium.Env | VectorEnv):
-            raise RobotrlError(
-                f"{self.name}() must return a gymnasium.Env, not {type(env).__name__}."
-            )
-        return env
+        """A `ForeignEnv`, or the `VectorEnv` that the user's function returns.
+
+        With `render` it draws `rgb_array` frames, and is a single env wherever there is one.
+        """
+        return make_foreign(self.name, self.maker, self.settings, render)
 
 
 TaskLike = str | Path | type[Task] | Callable[..., Any] | TaskSource
@@ -107,15 +102,17 @@ TaskLike = str | Path | type[Task] | Callable[..., Any] | TaskSource
 def _named(name: str) -> TaskSource:
     if (bare := name.removeprefix("robotrl/")) in TASKS:
         return TaskSource(bare, task_class(bare), id=bare)
-    if name.endswith(".py") or ".py:" in name:
+    if name.lower().endswith(".py") or ".py:" in name.lower():
         maker = load_object(*split_file_reference(name))
         return TaskSource.of(maker)
-    if name.lower().endswith(".xml"):
+    if name.lower().endswith(MODEL_SUFFIXES):
         raise RobotrlError(
-            f"'{name}' is a model and not yet a task. Run: robotrl new {name} --out task.py"
+            f"'{name}' is a model and not yet a task. Run: "
+            f"robotrl new {shlex.quote(name)} --out task.py"
         )
     module, _, gymnasium_id = name.removeprefix(PLAIN).rpartition(":")
-    if module:  # Gymnasium's way to name the module that registers an id
+    # `module:id` is Gymnasium's way to name the module that registers an id.
+    if module := module or _REGISTRARS.get(gymnasium_id.partition("/")[0], ""):
         try:
             __import__(module)
         except ModuleNotFoundError as error:

@@ -1,0 +1,51 @@
+"""Private stand-ins for `np.random` and `random`, so that code which draws from them repeats."""
+
+import random
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+class _Keeper(threading.local):
+    """The program's own generators are as they were when the outermost block ends."""
+
+    depth = 0
+
+    def __enter__(self) -> None:
+        if not self.depth:
+            self._numpy, self._python = np.random.get_bit_generator(), random.getstate()
+        self.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+        if not self.depth:
+            np.random.set_bit_generator(self._numpy)
+            random.setstate(self._python)
+
+
+keeping_global_random = _Keeper()
+"""Around many calls of `GlobalRandom.call`, it saves the program's generators only once."""
+
+
+class GlobalRandom:
+    """One env's own state of both generators."""
+
+    def __init__(self, seed: int) -> None:
+        self._numpy, python = np.random.MT19937(seed), random.Random(seed)
+        self._python = python.getstate()
+        # Reading the state back costs as much as a cheap env's step. While this number is still
+        # the next one, nothing was drawn.
+        self._untouched: float | None = python.random()
+
+    def call(self, function: Callable[..., T], *args: Any, **keywords: Any) -> T:
+        with keeping_global_random:
+            np.random.set_bit_generator(self._numpy)
+            random.setstate(self._python)
+            result = function(*args, **keywords)
+            if self._untouched is None or random.random() != self._untouched:
+                self._python, self._untouched = random.getstate(), None
+            return result
