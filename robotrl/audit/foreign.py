@@ -45,17 +45,16 @@ def audit_foreign(source: TaskSource) -> list[str]:
 
 
 def _require_actions(name: str, space: spaces.Space, core: Any) -> None:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return
     if not (isinstance(space, spaces.Box) and space.dtype.kind == "f" and space.is_bounded()):
         from robotrl.policy.actions import ActionLayout  # this imports torch
 
-        ActionLayout.of(space)
+        ActionLayout.of(space)  # refuses in the words that any agent would
         return
     fixed = (space.low == space.high).ravel()
-    limited = getattr(getattr(core, "model", None), "actuator_ctrllimited", None)
-    if (
-        np.shape(limited) == fixed.shape
-        and (lacking := np.flatnonzero(fixed & (limited == 0))).size
-    ):
+    limited = np.array(getattr(getattr(core, "model", None), "actuator_ctrllimited", ()))
+    if limited.shape == fixed.shape and (lacking := np.flatnonzero(fixed & (limited == 0))).size:
         motors = ", ".join(core.model.actuator(at).name or f"number {at}" for at in lacking)
         raise RobotrlError(
             f"{name} cannot move the actuator {motors}: with no control range, its actions go "
@@ -74,7 +73,7 @@ def _play(
     env: VectorEnv = stream.env
     env.action_space.seed(0)
     stream.reset(seed=2**61)  # as large as training's seeds
-    held = {}
+    held: dict[str, Held] = {}
     for layer in watched:
         held |= attributes(layer, type(layer).__name__)
     outputs: list[np.ndarray] = []

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 T = TypeVar("T")
 
@@ -17,13 +18,13 @@ class _Keeper(threading.local):
 
     def __enter__(self) -> None:
         if not self.depth:
-            self._numpy, self._python = np.random.get_bit_generator(), random.getstate()
+            self._numpy, self._python = get_bit_generator(), random.getstate()
         self.depth += 1
 
     def __exit__(self, *_: object) -> None:
         self.depth -= 1
         if not self.depth:
-            np.random.set_bit_generator(self._numpy)
+            set_bit_generator(self._numpy)
             random.setstate(self._python)
 
 
@@ -43,7 +44,7 @@ class GlobalRandom:
 
     def call(self, function: Callable[..., T], *args: Any, **keywords: Any) -> T:
         with keeping_global_random:
-            np.random.set_bit_generator(self._numpy)
+            set_bit_generator(self._numpy)
             random.setstate(self._python)
             result = function(*args, **keywords)
             if self._untouched is None or random.random() != self._untouched:

@@ -73,7 +73,8 @@ class ForeignVectorEnv(VectorEnv):
 
     def _observations(self) -> Any:
         space = self.single_observation_space
-        return concatenate(space, self._obs, create_empty_array(space, self.num_envs))
+        batch: Any = create_empty_array(space, self.num_envs)
+        return concatenate(space, self._obs, batch)
 
     def _batched(self, infos: Mapping[int, Info]) -> Info:
         """Gymnasium's convention: `_name` says which envs have a value for `name`."""

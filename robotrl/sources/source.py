@@ -11,7 +11,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from robotrl.bundles.code import load_object, split_file_reference
+from robotrl.bundles.bundle import load_object
 from robotrl.catalog import TASKS, task_class, tuned_defaults
 from robotrl.core.errors import RobotrlError, unknown
 from robotrl.core.limits import MAX_ENVS
@@ -103,7 +103,7 @@ def _named(name: str) -> TaskSource:
     if (bare := name.removeprefix("robotrl/")) in TASKS:
         return TaskSource(bare, task_class(bare), id=bare)
     if name.lower().endswith(".py") or ".py:" in name.lower():
-        maker = load_object(*split_file_reference(name))
+        maker = load_object(name)
         return TaskSource.of(maker)
     if name.lower().endswith(MODEL_SUFFIXES):
         raise RobotrlError(

@@ -69,7 +69,8 @@ def _clips_normalised_observations(layer: Any) -> bool:
         return False
     if isinstance(space := layer.env.observation_space, spaces.Box):
         usual = np.linspace(-1, 1, np.prod(space.shape), dtype="f4").reshape(space.shape)
-        transform = getattr(layer, "observation", None) or layer.observations
+        single = isinstance(layer, gymnasium.ObservationWrapper)
+        transform = getattr(layer, "observation" if single else "observations")
         if np.array_equal(transform(usual.copy()), usual):
             return True
     raise RobotrlError(
