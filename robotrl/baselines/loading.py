@@ -17,11 +17,12 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.save_util import json_to_data
 from stable_baselines3.common.vec_env import VecNormalize
 
+from robotrl.baselines.spaces import parts_of
 from robotrl.core.errors import RobotrlError, existing, import_extra
 from robotrl.core.progress import say
 
 # Acting needs none of these. Schedules are bytecode, which only the Python that saved it can run.
-_ONLY_FOR_TRAINING = {
+_ONLY_FOR_TRAINING: dict[str, object] = {
     "learning_rate": 0.0,
     "lr_schedule": None,
     "clip_range": 0.0,
@@ -61,7 +62,7 @@ def load_sb3(
         raise
     except Exception as error:  # unpickling can raise anything
         raise RobotrlError(f"SB3 cannot load '{path}': {_in_one_line(error)}") from error
-    if str(vec_normalize).lower() != "none" or vec_normalize is None:
+    if vec_normalize not in ("none", "None"):
         model._vec_normalize_env = _statistics_for(model, path, vec_normalize)
     return model
 
@@ -135,31 +136,26 @@ def _statistics_for(
 def _was_normalized(model: BaseAlgorithm) -> bool | None:
     """Read from the last observation, which SB3 saves as seen and as raw. None if it is unclear."""
     seen, raw, space = model._last_obs, model._last_original_obs, model.observation_space
-    if not isinstance(space, spaces.Box | spaces.Dict):
+    if not any(isinstance(part, spaces.Box) for part in parts_of(space)):
         return False
     if seen is None:
         return None
     if raw is None:
         return False
-    parts = [
-        (space[key], seen[key], raw[key]) if isinstance(space, spaces.Dict) else (space, seen, raw)  # type: ignore[index]
-        for key in (space if isinstance(space, spaces.Dict) else [""])
-    ]
+    parts = list(zip(parts_of(space), parts_of(seen), parts_of(raw), strict=True))
     if not isinstance(model, OffPolicyAlgorithm):
         # A transposed image has another shape, and the same sum.
-        return any(np.sum(as_seen) != np.sum(as_raw) for _, as_seen, as_raw in parts)
+        return any(as_seen.sum() != as_raw.sum() for _, as_seen, as_raw in parts)
     # With no VecNormalize, these classes keep the step before as the raw one. So the two always
     # differ, and only values that the env cannot give are proof.
     for part, as_seen, as_raw in parts:
-        if isinstance(part, spaces.Box) and (
-            as_seen.dtype != as_raw.dtype or (_within(part, as_raw) and not _within(part, as_seen))
-        ):
+        if as_seen.dtype != as_raw.dtype or (_within(part, as_raw) and not _within(part, as_seen)):
             return True
     return None
 
 
-def _within(space: spaces.Box, batch: np.ndarray) -> bool:
-    return batch.shape[1:] == space.shape and ((space.low <= batch) & (batch <= space.high)).all()
+def _within(space: spaces.Space, batch: np.ndarray) -> bool:
+    return all(space.contains(row) for row in batch)
 
 
 def _statistics_beside(path: Path) -> list[Path]:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
+from robotrl.baselines.spaces import flat_space
 from robotrl.experience.stream import EnvStream
 from robotrl.sources.source import TaskLike, TaskSource
 
@@ -25,12 +27,8 @@ class StreamVecEnv(VecEnv):
         to_action: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> None:
         self.stream, self._to_action = stream, to_action
-        observations = stream.env.single_observation_space
-        if observations.shape != stream.layout.shape:
-            observations = spaces.Box(-np.inf, np.inf, stream.layout.shape)
-        super().__init__(
-            stream.num_envs, observations, action_space or stream.env.single_action_space
-        )
+        actions = action_space or stream.env.single_action_space
+        super().__init__(stream.num_envs, flat_space(stream), actions)
 
     def reset(self) -> np.ndarray:
         self.stream.reset(self._seeds[0])
@@ -51,7 +49,8 @@ class StreamVecEnv(VecEnv):
             infos[row]["TimeLimit.truncated"] = not step.terminated[row]
         for row, episode in stream.finished[known:]:
             infos[row]["episode"] = {"r": episode.total_reward, "l": episode.length}
-            infos[row]["is_failure"] = episode.outcome == "failure"
+            if stream.reports_failure:
+                infos[row]["is_failure"] = episode.outcome == "failure"
             if stream.reports_success:
                 infos[row]["is_success"] = episode.outcome == "success"
         self._forget_episodes()
@@ -63,25 +62,35 @@ class StreamVecEnv(VecEnv):
     def close(self) -> None:
         self.stream.env.close()
 
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self.stream.env, attr_name) for _ in self._get_indices(indices)]
 
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise NotImplementedError("The envs are one batch. Give its settings to make_sb3_env.")
 
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> Any:
         raise NotImplementedError("The envs are one batch, with no methods of their own.")
 
-    def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         # The infos hold what SB3's Monitor would add.
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 
 
 class BorrowedVecEnv(StreamVecEnv):
-    """A view of a stream that the training driver resets, and whose episodes it counts."""
+    """A view of a stream that the training driver has reset, and whose episodes it counts."""
+
+    _has_stepped = False
 
     def reset(self) -> np.ndarray:
+        if self._has_stepped:  # ARS starts anew for each policy that it tries
+            self.stream.reset(int(np.random.randint(2**31)))
         return self.stream.obs
+
+    def step_async(self, actions: np.ndarray) -> None:
+        super().step_async(actions)
+        self._has_stepped = True
 
     def _forget_episodes(self) -> None:
         pass

@@ -26,9 +26,9 @@ def controller_for(
         check_fit(policy, stream)
         return lambda stream: policy.act(stream.obs, random)
     if hasattr(policy, "get_vec_normalize_env"):
-        normalize = policy.get_vec_normalize_env()
-        seen = normalize.normalize_obs if normalize else lambda obs: obs
-        return lambda stream: policy.predict(seen(stream.raw_obs), deterministic=random is None)[0]
+        from robotrl.baselines.playing import ModelController  # only now is SB3 imported
+
+        return ModelController(policy, stream, random)
     if not callable(policy):
         raise RobotrlError(
             "A policy is a robotrl.Policy, an SB3 model or a function of an observation, and not "
