@@ -4,18 +4,18 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from robotrl.envs.gym_locomotion import FragileRunner
-from robotrl.envs.gym_task import ASSETS, GymTask
+from robotrl.envs.gym_task import ASSETS, NoisyStart
 from robotrl.sim.random import Rows
-from robotrl.sim.task import Task
 
 
-class HumanoidBody(GymTask):
+class HumanoidBody(NoisyStart):
     control_period = 0.015
     max_episode_steps = 1000
 
     def setup(self) -> None:
         super().setup()
         self.forces = self.variable(self.sim.model.nbody, 6)
+        self.tendons = self.sim.data("ten_length"), self.sim.data("ten_velocity")
 
     def update(self, rows: Rows) -> None:
         super().update(rows)
@@ -32,12 +32,17 @@ class HumanoidBody(GymTask):
             "cfrc_ext": self.forces[:, 1:],
         }
 
+    def details(self, before: np.ndarray | None) -> dict[str, np.ndarray]:
+        length, velocity = (values.copy() for values in self.tendons)
+        return super().details(before) | {"tendon_length": length, "tendon_velocity": velocity}
+
     def impact_cost(self, weight: float) -> np.ndarray:
         return np.minimum(weight * np.square(self.forces).sum(axis=(1, 2)), 10)
 
 
 class Humanoid(HumanoidBody, FragileRunner):
     model_file = ASSETS / "humanoid.xml"
+    roams = True
 
     class Settings(FragileRunner.Settings):
         forward_reward_weight: float = 1.25
@@ -47,9 +52,9 @@ class Humanoid(HumanoidBody, FragileRunner):
 
     settings: Settings
 
-    def forward_position(self) -> np.ndarray:
-        mass = self.sim.model.body_mass
-        return (self.sim.data("xipos")[:, :, 0] * mass).sum(axis=1) / mass.sum()
+    def tracked_position(self) -> np.ndarray:
+        mass, places = self.sim.model.body_mass, self.sim.data("xipos")
+        return np.stack([(places[..., axis] * mass).sum(axis=1) for axis in (0, 1)], 1) / mass.sum()
 
     def reward(self) -> dict[str, np.ndarray]:
         return super().reward() | {"contact": -self.impact_cost(self.settings.contact_cost_weight)}
@@ -62,7 +67,8 @@ class Humanoid(HumanoidBody, FragileRunner):
 class HumanoidStandup(HumanoidBody):
     model_file = ASSETS / "humanoidstandup.xml"
 
-    class Settings(Task.Settings):
+    class Settings(NoisyStart.Settings):
+        uph_cost_weight: float = 1.0
         ctrl_cost_weight: float = 0.1
         impact_cost_weight: float = 5e-7
         reset_noise_scale: NonNegativeFloat = 1e-2
@@ -70,9 +76,19 @@ class HumanoidStandup(HumanoidBody):
     settings: Settings
 
     def reward(self) -> dict[str, np.ndarray | float]:
+        timestep = self.sim.model.opt.timestep
         return {
-            "linup": self.sim.qpos[:, 2] / self.sim.model.opt.timestep,
+            "linup": self.settings.uph_cost_weight * self.sim.qpos[:, 2] / timestep,
             "quadctrl": -self.settings.ctrl_cost_weight * self.effort(),
             "impact": -self.impact_cost(self.settings.impact_cost_weight),
             "survive": 1.0,
+        }
+
+    def details(self, before: np.ndarray | None) -> dict[str, np.ndarray]:
+        x, y, z = self.sim.qpos[:, :3].T.copy()
+        rise = z - self.home_qpos[2]
+        return super().details(before) | {
+            "x_position": x,
+            "y_position": y,
+            "z_distance_from_origin": rise,
         }

@@ -1,29 +1,29 @@
 """Gymnasium's runners: paid for speed along x, and charged for effort."""
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from robotrl.envs.gym_task import ASSETS, GymTask
+from robotrl.envs.gym_task import ASSETS, NoisyStart
 from robotrl.sim.random import Rows
-from robotrl.sim.task import Task, View
+from robotrl.sim.task import View
 
 
-class Runner(GymTask):
-    class Settings(Task.Settings):
+class Runner(NoisyStart):
+    roams: ClassVar[bool] = False  # over the whole floor, and not along x only
+
+    class Settings(NoisyStart.Settings):
         forward_reward_weight: float = 1.0
         ctrl_cost_weight: float = 0.1
-        reset_noise_scale: NonNegativeFloat = 0.1
 
     settings: Settings
 
     def setup(self) -> None:
         self.x, self.advance = self.variable(), self.variable()
 
-    def forward_position(self) -> np.ndarray:
-        return self.sim.qpos[:, 0]
-
     def update(self, rows: Rows) -> None:
-        x = self.forward_position()[rows]
+        x = self.tracked_position()[rows, 0]
         self.advance[rows] = x - self.x[rows]
         self.x[rows] = x
 
@@ -32,6 +32,17 @@ class Runner(GymTask):
             "forward": self.advance * (self.settings.forward_reward_weight / self.dt),
             "ctrl": self.effort() * -self.settings.ctrl_cost_weight,
         }
+
+    def details(self, before: np.ndarray | None) -> dict[str, np.ndarray]:
+        x, y = self.sim.qpos[:, :2].T.copy()
+        details = {"x_position": x}
+        if self.roams:
+            details |= {"y_position": y, "distance_from_origin": np.hypot(x, y)}
+        if before is not None:
+            details["x_velocity"] = self.advance / self.dt
+            if self.roams:
+                details["y_velocity"] = (self.tracked_position() - before)[:, 1] / self.dt
+        return details
 
 
 class HalfCheetah(Runner):
@@ -47,6 +58,7 @@ class HalfCheetah(Runner):
 class Swimmer(Runner):
     model_file = ASSETS / "swimmer.xml"
     control_period = 0.04
+    roams = True
     max_episode_steps = 1000
 
     class Settings(Runner.Settings):
@@ -90,8 +102,9 @@ class FragileRunner(Runner):
         return ~self.healthy if self.settings.terminate_when_unhealthy else None
 
 
-class Walker2d(FragileRunner):
-    model_file = ASSETS / "walker2d_v5.xml"
+class UprightRunner(FragileRunner):
+    """It moves in the x-z plane, and must keep its torso up."""
+
     control_period = 0.008
 
     class Settings(FragileRunner.Settings):
@@ -103,12 +116,20 @@ class Walker2d(FragileRunner):
     def observe(self) -> dict[str, np.ndarray]:
         return {"qpos": self.sim.qpos[:, 1:], "qvel": self.sim.qvel.clip(-10, 10)}
 
+    def details(self, before: np.ndarray | None) -> dict[str, np.ndarray]:
+        rise = self.sim.qpos[:, 1] - self.home_qpos[1]
+        return super().details(before) | {"z_distance_from_origin": rise}
+
+
+class Walker2d(UprightRunner):
+    model_file = ASSETS / "walker2d_v5.xml"
+
     def is_healthy(self) -> np.ndarray:
         height, pitch = self.sim.qpos[:, 1], self.sim.qpos[:, 2]
         return (height > 0.8) & (height < 2) & (np.abs(pitch) < 1)
 
 
-class Hopper(Walker2d):
+class Hopper(UprightRunner):
     model_file = ASSETS / "hopper.xml"
 
     def is_healthy(self) -> np.ndarray:
@@ -121,6 +142,7 @@ class Ant(FragileRunner):
     model_file = ASSETS / "ant.xml"
     control_period = 0.05
     normal_start_velocity = True
+    roams = True
 
     class Settings(FragileRunner.Settings):
         ctrl_cost_weight: float = 0.5
@@ -132,8 +154,8 @@ class Ant(FragileRunner):
         super().setup()
         self.forces = self.variable(self.sim.model.nbody, 6)
 
-    def forward_position(self) -> np.ndarray:
-        return self.sim.position("torso")[:, 0]
+    def tracked_position(self) -> np.ndarray:
+        return self.sim.position("torso")
 
     def update(self, rows: Rows) -> None:
         super().update(rows)

@@ -3,16 +3,16 @@
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from robotrl.envs.gym_task import ASSETS, GymTask
-from robotrl.sim.task import Task, View
+from robotrl.envs.gym_task import ASSETS, NoisyStart
+from robotrl.sim.task import View
 
 
-class InvertedPendulum(GymTask):
+class InvertedPendulum(NoisyStart):
     model_file = ASSETS / "inverted_pendulum.xml"
     control_period = 0.04
     max_episode_steps = 1000
 
-    class Settings(Task.Settings):
+    class Settings(NoisyStart.Settings):
         reset_noise_scale: NonNegativeFloat = 0.01
 
     settings: Settings
@@ -30,15 +30,14 @@ class InvertedPendulum(GymTask):
         return View((0, 0, 0.3), 2.5, 90, -15)
 
 
-class InvertedDoublePendulum(GymTask):
+class InvertedDoublePendulum(NoisyStart):
     model_file = ASSETS / "inverted_double_pendulum.xml"
     control_period = 0.05
     max_episode_steps = 1000
     normal_start_velocity = True
 
-    class Settings(Task.Settings):
+    class Settings(NoisyStart.Settings):
         healthy_reward: float = 10.0
-        reset_noise_scale: NonNegativeFloat = 0.1
 
     settings: Settings
 
@@ -62,6 +61,12 @@ class InvertedDoublePendulum(GymTask):
 
     def failed(self) -> np.ndarray:
         return self.sim.position("tip")[:, 2] <= 1
+
+    def details(self, before: np.ndarray | None) -> dict[str, np.ndarray]:
+        if before is None:
+            return {}
+        terms = self.reward()
+        return {f"{name}_penalty": terms[name] for name in ("distance", "velocity")}
 
     def view(self) -> View:
         return View((0, 0, 0.5), 3.5, 90, -15)

@@ -6,6 +6,7 @@ from typing import ClassVar
 import gymnasium
 import mujoco
 import numpy as np
+from pydantic import NonNegativeFloat
 
 from robotrl.sim.task import Task, View
 
@@ -21,19 +22,18 @@ class GymTask(Task):
     fresh_fields = False
     raw_actions = True
     failure_label = "fell"
-    normal_start_velocity: ClassVar[bool] = False
     camera_distance: ClassVar[float] = 4.0
-
-    def reset(self, rows: np.ndarray) -> None:
-        noise, model = self.settings.reset_noise_scale, self.sim.model  # type: ignore[attr-defined]
-        self.sim.qpos[rows] += self.random.uniform(rows, -noise, noise, model.nq)
-        if self.normal_start_velocity:
-            self.sim.qvel[rows] = self.random.normal(rows, noise, model.nv)
-        else:
-            self.sim.qvel[rows] = self.random.uniform(rows, -noise, noise, model.nv)
 
     def effort(self) -> np.ndarray:
         return np.add.reduce(self.action * self.action, axis=1)
+
+    def tracked_position(self) -> np.ndarray:
+        """What `details` measures velocities of, with x first."""
+        return self.sim.qpos
+
+    def details(self, before: np.ndarray | None) -> dict[str, np.ndarray]:
+        """The rest of Gymnasium's `info`. `before` is the last tracked position, or None."""
+        return {}
 
     def view(self) -> View:
         return View(self.subject_position(), self.camera_distance, 90, -20)
@@ -57,3 +57,22 @@ class GymTask(Task):
                 checks = spec.texture(floor.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB])
                 checks.rgb1, checks.rgb2, checks.width, checks.height = *_FLOOR, 64, 64
                 geom.rgba = (1, 1, 1, 1)
+
+
+class NoisyStart(GymTask):
+    """It starts near the model's own pose, and nearly at rest."""
+
+    normal_start_velocity: ClassVar[bool] = False
+
+    class Settings(Task.Settings):
+        reset_noise_scale: NonNegativeFloat = 0.1
+
+    settings: Settings
+
+    def reset(self, rows: np.ndarray) -> None:
+        noise, model = self.settings.reset_noise_scale, self.sim.model
+        self.sim.qpos[rows] += self.random.uniform(rows, -noise, noise, model.nq)
+        if self.normal_start_velocity:
+            self.sim.qvel[rows] = self.random.normal(rows, noise, model.nv)
+        else:
+            self.sim.qvel[rows] = self.random.uniform(rows, -noise, noise, model.nv)

@@ -12,6 +12,11 @@ pytestmark = [
 ]
 
 
+def assert_holds(info, expected):
+    for key, value in expected.items():
+        assert np.allclose(info[key], value, rtol=1e-6, atol=1e-6), key
+
+
 def test_same_state_and_actions_give_the_same_steps(name):
     ours, theirs = gymnasium.make(f"robotrl/{name}"), gymnasium.make(name)
     assert (ours.observation_space, ours.action_space) == (
@@ -23,16 +28,18 @@ def test_same_state_and_actions_give_the_same_steps(name):
     ours.action_space.seed(0)
     physics = ours.unwrapped.simulator.physics
     for seed in range(4):
-        obs, _ = ours.reset(seed=seed)
+        obs, info = ours.reset(seed=seed)
         theirs.reset(seed=seed)
         theirs.unwrapped.set_state(physics.qpos[0], physics.qvel[0])
         assert np.allclose(obs, theirs.unwrapped._get_obs(), atol=1e-9)
+        assert_holds(info, theirs.unwrapped._get_reset_info())
         for _ in range(100):
             action = 1.1 * ours.action_space.sample().astype(float)  # some lie past the bounds
             step, expected = ours.step(action), theirs.step(action)
             assert np.allclose(step[0], expected[0], rtol=1e-7, atol=1e-7)
             assert step[1] == pytest.approx(expected[1], rel=1e-7, abs=1e-7)
             assert step[2:4] == expected[2:4]
+            assert_holds(step[4], expected[4])
             if any(step[2:4]):
                 break
 
