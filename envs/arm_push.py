@@ -87,6 +87,7 @@ class ArmPush(Task):
         }
 
     def failed(self) -> np.ndarray:
+        """The block falls off the table."""
         return self.sim.position("block")[:, 2] < 0.48
 
     def succeeded(self) -> np.ndarray:

@@ -50,6 +50,7 @@ class Car(Task):
         return self.sim.data("ten_velocity")[:, 0] * WHEEL_RADIUS - self.speed
 
     def failed(self) -> np.ndarray:
+        """The car drops off the road, or tips over."""
         below_the_road = self.sim.position("car")[:, 2] < -0.3
         return below_the_road | (self.sim.rotation("car")[:, 2, 2] < 0.3)
 

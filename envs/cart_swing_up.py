@@ -49,6 +49,7 @@ class CartSwingUp(Task):
         }
 
     def failed(self) -> np.ndarray:
+        """The cart runs past an end of the rail."""
         return np.abs(self.cart.qpos) > RAIL_END
 
     def succeeded(self) -> np.ndarray:

@@ -78,7 +78,7 @@ class CliffStop(Car):
         }
 
     def failed(self) -> np.ndarray:
-        # With its front wheels over, the car is lost even if its belly holds it there.
+        """The front wheels go over the edge, even if the car's belly holds it there."""
         return super().failed() | (self.gap < 0)
 
     def succeeded(self) -> np.ndarray:

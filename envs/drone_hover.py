@@ -82,6 +82,7 @@ class DroneHover(Task):
         }
 
     def failed(self) -> np.ndarray:
+        """The drone hits the ground, turns over, or strays 6 m from its waypoint."""
         upside_down = self.sim.rotation("drone")[:, 2, 2] < 0
         return upside_down | (self.sim.position("drone")[:, 2] < 0.15) | (self.distance > 6)
 

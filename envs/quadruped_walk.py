@@ -65,6 +65,7 @@ class QuadrupedWalk(Task):
         }
 
     def failed(self) -> np.ndarray:
+        """The trunk tips over, or sinks to the ground."""
         tipped = self.sim.rotation("trunk")[:, 2, 2] < 0.6
         return tipped | (self.sim.position("trunk")[:, 2] < 0.17)
 

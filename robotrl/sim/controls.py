@@ -8,6 +8,9 @@ import numpy as np
 from robotrl.core.errors import RobotrlError
 from robotrl.sim.model import names
 
+_WITH_SETPOINTS = int(mujoco.mjtGain.mjGAIN_PID), int(mujoco.mjtGain.mjGAIN_DCMOTOR)
+_FILTERS = int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FILTEREXACT)
+
 
 @dataclass(frozen=True)
 class ControlMap:
@@ -38,7 +41,9 @@ def position_servos(model: mujoco.MjModel) -> np.ndarray:
     """A mask of the actuators whose control is a target length or angle."""
     affine = model.actuator_biastype == int(mujoco.mjtBias.mjBIAS_AFFINE)
     integrates = model.actuator_dyntype == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
-    return affine & ~integrates & (model.actuator_biasprm[:, 1] < 0)
+    is_spring = affine & ~integrates & (model.actuator_biasprm[:, 1] < 0)
+    takes_position = (model.actuator_ctrlspec & int(mujoco.mjtCtrlInput.mjINPUT_POS)) > 0
+    return np.where(np.isin(model.actuator_gaintype, _WITH_SETPOINTS), takes_position, is_spring)
 
 
 def control_limits(model: mujoco.MjModel) -> tuple[np.ndarray, np.ndarray]:
@@ -67,8 +72,31 @@ def home_controls(model: mujoco.MjModel, keyframe: int) -> np.ndarray:
     return np.clip(data.ctrl, *control_limits(model))
 
 
+def home_activations(model: mujoco.MjModel, keyframe: int, ctrl: np.ndarray) -> np.ndarray:
+    """The keyframe's. Where it gives none, a servo's lagging or integrated target is its pose."""
+    data = mujoco.MjData(model)
+    if keyframe >= 0:
+        mujoco.mj_resetDataKeyframe(model, data, keyframe)
+    if model.na and not data.act.any():
+        mujoco.mj_fwdPosition(model, data)
+        for at in np.flatnonzero(
+            model.actuator_actnum * (model.actuator_biasprm[:, 1] < 0)
+        ).tolist():
+            first, dynamics = model.actuator_actadr[at], model.actuator_dyntype[at]
+            is_pid = model.actuator_gaintype[at] == int(mujoco.mjtGain.mjGAIN_PID)
+            slews = is_pid and model.actuator_actnum[at] > bool(model.actuator_gainprm[at, 0])
+            if slews or dynamics in _FILTERS:
+                data.act[first] = ctrl[model.actuator_ctrladr[at]]
+            elif dynamics == int(mujoco.mjtDyn.mjDYN_INTEGRATOR):
+                length = data.actuator_length[model.actuator_outadr[at]]
+                data.act[first] = _holding(model, at, length)
+    return data.act.copy()
+
+
 def _holding(model: mujoco.MjModel, actuator: int, length: np.ndarray) -> np.ndarray:
     """The control at which a servo exerts no force at this length."""
+    if model.actuator_gaintype[actuator] in _WITH_SETPOINTS:
+        return length
     constant, stiffness = model.actuator_biasprm[actuator, :2]
     return -(constant + stiffness * length) / model.actuator_gainprm[actuator, 0]
 

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import mujoco
+import numpy as np
 
 from robotrl.core.errors import RobotrlError, existing
+from robotrl.sim.urdf import load_urdf
 
 # By default, each MuJoCo warning leaves a MUJOCO_LOG.TXT in the working directory.
 _log = mujoco.MjLogConfig.get()
@@ -19,6 +21,8 @@ _log.set()
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
+    except RobotrlError:
+        raise
     except ValueError as error:
         reason = " ".join(str(error).removeprefix("Error: ").split())
         raise RobotrlError(f"MuJoCo cannot load '{path}': {reason}") from None
@@ -26,10 +30,20 @@ def _explained(path: Path) -> Iterator[None]:
 
 def load_spec(path: Path) -> mujoco.MjSpec:
     with _explained(path := existing(path, "model file")):
-        if path.suffix.lower() == ".xml" != path.suffix:  # MuJoCo knows the ending only as ".xml"
-            name = str(path.absolute().with_suffix(".xml"))
-            return mujoco.MjSpec.from_file(name, {name: path.read_bytes()})
-        return mujoco.MjSpec.from_file(str(path.absolute()))
+        ending, path = path.suffix.lower(), path.absolute()
+        if ending == ".mjb":
+            raise RobotrlError(
+                f"'{path.name}' is a compiled model, which cannot be edited or stored. "
+                "Give the MJCF or URDF file that it was made from."
+            )
+        if ending == ".urdf":
+            return load_urdf(path)
+        name = str(path.with_suffix(".xml"))  # MuJoCo knows few endings, and none in capitals
+        plain = path.suffix == ".xml"
+        spec = mujoco.MjSpec.from_file(
+            *(str(path),) if plain else (name, {name: path.read_bytes()})
+        )
+    return spec
 
 
 def compile_spec(spec: mujoco.MjSpec, path: Path) -> mujoco.MjModel:
@@ -49,3 +63,23 @@ def names(model: mujoco.MjModel, kind: str) -> list[str]:
     """The names of all bodies, sites, joints, sensors, actuators or keys. Some may be empty."""
     count = getattr(model, "njnt" if kind == "joint" else f"n{kind}")
     return [getattr(model, kind)(index).name for index in range(count)]
+
+
+def colliding_geoms(model: mujoco.MjModel, rubbing: bool = False) -> np.ndarray:
+    """A mask of the geoms that can touch another. With `rubbing`, only with friction."""
+    weld = model.body_weldid[model.geom_bodyid]
+    parent = model.body_weldid[model.body_parentid[weld]]
+    can = (model.geom_contype[:, None] & model.geom_conaffinity) > 0
+    adjoins = (parent[:, None] == weld) & (weld > 0)
+    can = (can | can.T) & (weld[:, None] != weld) & ~(adjoins | adjoins.T)
+    if rubbing:  # the geom with the higher priority decides, and among equals the larger condim
+        rubs = (model.geom_condim[:, None] > 1) & (
+            model.geom_priority[:, None] >= model.geom_priority
+        )
+        can &= rubs | rubs.T
+    mask, paired = can.any(axis=1), model.pair_dim > rubbing
+    mask[model.pair_geom1[paired]] = mask[model.pair_geom2[paired]] = True
+    switches = int(mujoco.mjtDisableBit.mjDSBL_CONTACT) | int(
+        mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
+    )
+    return mask & (not model.opt.disableflags & switches)

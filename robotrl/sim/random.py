@@ -41,6 +41,10 @@ class RowRandom:
     def next_step(self) -> None:
         self._step[:] = self._position[:] = self._step + _ONE_STEP
 
+    def key(self, row: int) -> int:
+        """A number of this row's present step, to seed another generator with."""
+        return int(self._step[row])
+
     def uniform(
         self, rows: Rows, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: int | None = None
     ) -> np.ndarray:

@@ -12,10 +12,16 @@ from pydantic import Field
 
 from robotrl.core.errors import RobotrlError
 from robotrl.sim.controls import ControlMap, scaled_controls
-from robotrl.sim.model import load_spec
+from robotrl.sim.curriculum import Levels, Ramp
+from robotrl.sim.delays import add_latency_buffers
+from robotrl.sim.ground import Ground, add_ground, is_uneven
+from robotrl.sim.model import compile_spec, load_spec
 from robotrl.sim.physics import Physics
 from robotrl.sim.random import RowRandom, Rows
 from robotrl.sim.randomization import Randomization
+from robotrl.sim.servos import Servos
+from robotrl.sim.symmetry import Mirroring
+from robotrl.sim.touch import Touch, add_touch_sensors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,13 +60,24 @@ class Task:
     action_reach: ClassVar[float | None] = None  # if set, ±1 is this share of the range around home
     action_names: ClassVar[tuple[str, ...]] = ()  # by default, those of the actuators
     ends_on_success: ClassVar[bool] = True  # if not, success is judged at the time limit
-    subject: ClassVar[str | None] = None  # the body or site that the camera follows
+    subject: str | None = None  # the body or site that the camera follows
     failure_label: ClassVar[str] = "failed"
     steering_help: ClassVar[str] = ""  # what the keys do, if the task has `steer`
     version: ClassVar[int] = 0  # raise it when old scores no longer compare
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}  # training settings, by algorithm
     frame_stack: ClassVar[int] = 1  # if the observation stacks frames, how many, the newest last
     _folder: ClassVar[Path] = Path()
+
+    # What the policy sees. The names are those of `observe`'s parts.
+    critic_only: Sequence[str] = ()  # parts that a real robot could not measure
+    observation_history: int = 1  # the policy sees this many observations, the newest last
+    observation_noise: Mapping[str, float] = {}  # a standard deviation
+    observation_delay: Mapping[str, int | tuple[int, int]] = {}  # control steps, or their range
+    left_right: Mapping[str, Mirroring] | None = None  # how each part looks in a mirror
+
+    servos: Servos | None = None  # gains, and the radians that an action of 1 stands for
+    contact_parts: Sequence[str] = ()  # the bodies or geoms that `self.touch` follows
+    curriculum: Ramp | Levels | None = None  # how `self.difficulty` grows in training
 
     # These let a task match another implementation exactly.
     observation_dtype: ClassVar[DTypeLike] = np.float32
@@ -85,7 +102,9 @@ class Task:
     steps: np.ndarray  # (rows,): steps so far in the episode
     action: np.ndarray  # (rows, actions): the latest, zero at the start
     previous_action: np.ndarray
-    training_progress: float = 1.0  # the share of training that is over
+    difficulty: np.ndarray  # (rows,): from 0 to 1 with a curriculum in training, and else 1
+    touch: Touch
+    ground: Ground
 
     def __init__(self, **settings: Any) -> None:
         self.settings = self.Settings.parse(settings, type(self).__name__)
@@ -95,6 +114,9 @@ class Task:
     def edit_model(self, spec: mujoco.MjSpec) -> None:
         """Change the model before it is compiled: add a target, a site or a sensor."""
 
+    def prepare_model(self, spec: mujoco.MjSpec) -> None:
+        """For a base class of tasks: as `edit_model`, and after it."""
+
     def setup(self) -> None:
         """Create what the task remembers during an episode. The robot is at its home pose."""
 
@@ -103,6 +125,8 @@ class Task:
 
     def control_map(self) -> ControlMap:
         """How actions in [-1, 1] become controls."""
+        if self.servos:
+            return self.servos.control_map(self.sim.model, self.home_qpos)
         return scaled_controls(self.sim.model, self.home_ctrl, self.action_reach)
 
     def act(self, action: np.ndarray) -> None:
@@ -164,9 +188,10 @@ class Task:
     def subject_position(self) -> np.ndarray:
         return self.sim.position(self.subject) if self.subject else self.sim.data("xpos")[:, 1]
 
-    def variable(self, *shape: int, dtype: DTypeLike = float) -> np.ndarray:
+    def variable(self, *shape: int, dtype: DTypeLike = float, name: str = "") -> np.ndarray:
         """An array `(rows, *shape)` that is zeroed at each reset and kept in checkpoints."""
-        array = self.variables[str(len(self.variables))] = np.zeros((self.sim.rows, *shape), dtype)
+        array = np.zeros((self.sim.rows, *shape), dtype)
+        self.variables[name or str(len(self.variables))] = array
         return array
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -174,12 +199,25 @@ class Task:
         current = self.__dict__.get(name)
         if current is not None and any(current is known for known in self.variables.values()):
             current[...] = value
-        else:
-            super().__setattr__(name, value)
+            return
+        super().__setattr__(name, value)
+        # A checkpoint knows a variable by its attribute, so their order may change.
+        if isinstance(value, np.ndarray) and (known := self.__dict__.get("variables")):
+            newest = str(len(known) - 1)
+            if known.get(newest) is value:
+                known[name] = known.pop(newest)
 
     def load_spec(self) -> mujoco.MjSpec:
         spec = load_spec(self.model_path)
         self.edit_model(spec)
+        self.prepare_model(spec)
+        if self.servos:
+            self.servos.install(spec, compile_spec(spec, self.model_path))
+        add_touch_sensors(spec, self.contact_parts)
+        if is_uneven(self.settings):
+            add_ground(spec, self.settings)
+        if longest := self.settings.action_latency[1]:
+            add_latency_buffers(spec, longest)
         return spec
 
     def _find_model(self) -> Path:

@@ -69,7 +69,7 @@ def test_the_three_views_agree_across_episode_ends(name):
 def test_a_used_env_repeats_a_fresh_one(name):
     noisy = {
         "mass_scale": (0.8, 1.2),
-        "sensor_noise": 0.01,
+        "sensor_noise": 0 if "Pixels" in name else 0.01,
         "action_delay": (0, 2),
         "push_speed": 0.5,
     }

@@ -66,7 +66,7 @@ def test_check_sizes_reward_terms_and_finds_faults_of_a_task():
     good = robotrl.check(write_slider())
     assert "near: mean -0." in good.facts["reward per step"] and not good.problems
     unseeded = SLIDER_PY.replace(
-        "self.random.uniform(rows, -1, 1)", "np.random.uniform(-1, 1, len(rows))"
+        "self.random.uniform(rows, -1, 1)", "np.random.default_rng().uniform(-1, 1, len(rows))"
     )
     assert "two different episodes" in robotrl.check(write_slider(code=unseeded)).problems[0]
     assert (
