@@ -11,12 +11,12 @@ from importlib.metadata import files
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageSequence
+from robotrl.video.footage import Footage
 
 import robotrl
 from robotrl.catalog import CUSTOM_TASKS
 from robotrl.scoring.trajectories import play_trajectories
 from robotrl.video.filming import film
-from robotrl.video.footage import Footage
 
 PANEL, STEPS = (480, 320), 150_000
 MOMENTS = {"CliffStop-v0": 0.97, "ArmPush-v0": 0.5}  # the share of the episode to show

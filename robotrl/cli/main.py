@@ -6,7 +6,7 @@ from collections.abc import Callable
 from cyclopts import App, CycloptsError, Parameter
 
 import robotrl
-from robotrl.cli import runs, studies, tasks
+from robotrl.cli import review, runs, studies, tasks
 from robotrl.core.errors import explain
 
 app = App(
@@ -21,9 +21,10 @@ _COMMANDS: tuple[Callable[..., object], ...] = (
     studies.demo,
     tasks.tasks,
     runs.train,
-    runs.eval_,
-    runs.record,
-    runs.view,
+    review.eval_,
+    review.sweep,
+    review.record,
+    review.view,
     runs.resume,
     runs.export,
     tasks.check,

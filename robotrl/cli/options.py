@@ -4,7 +4,7 @@ import inspect
 import re
 import tomllib
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, Token
 
@@ -24,11 +24,21 @@ Steps = Annotated[
 Seconds = Annotated[float | None, Parameter(help="A budget of training time, in place of steps.")]
 Start = Annotated[int, Parameter(help="Chooses the starts. Training never saw any of them.")]
 Trust = Annotated[
-    bool, Parameter(negative=(), help="Run the task code that came with someone else's run.")
+    bool, Parameter(negative=(), help="Run the code in someone else's run, or in an SB3 model.")
 ]
-OtherTask = Annotated[str | None, Parameter(help="A task to use in place of the run's own.")]
+OtherTask = Annotated[
+    str | None, Parameter(help="A task in place of the run's own, or an SB3 model's.")
+]
 Snapshot = Annotated[
-    int | None, Parameter(help="An earlier policy of the run. 0 is the untrained one.")
+    str | None,
+    Parameter(help="An earlier policy of the run: a number, where 0 is untrained, or best."),
+]
+Episode = Annotated[
+    int | None, Parameter(help="This episode of `eval` with the same seed. By default, 0.")
+]
+Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON.")]
+VecNormalize = Annotated[
+    str | None, Parameter(help="An SB3 model's VecNormalize file, or none for raw observations.")
 ]
 Quiet = Annotated[bool, Parameter(negative=(), help="Show no progress.")]
 Videos = Annotated[bool, Parameter(help="Film clips for the report.")]
@@ -59,8 +69,48 @@ def task_settings_from(pairs: Sequence[str]) -> dict[str, Any]:
     return {name.removeprefix("task."): value for name, value in settings_from(pairs).items()}
 
 
+def values_from(overs: Sequence[str]) -> dict[str, list[Any]]:
+    """What `--over NAME=A,B,C` names. A value may be a list, such as [0.5,1.5]."""
+    values = {}
+    for over in overs:
+        name, _, text = (part.strip() for part in over.partition("="))
+        items = _items(text)
+        if not (name and items):
+            raise RobotrlError(f"--over takes NAME=A,B,C, not {over!r}.")
+        if (name := name.removeprefix("task.")) in values:
+            raise RobotrlError(f"--over names {name!r} twice.")
+        if len(items) == 1 and text.startswith("["):  # the whole list is in brackets
+            items = _items(text[1:-1])
+        values[name] = [_value(item) for item in items]
+    return values
+
+
+def camera_from(text: str | None) -> str | dict[str, Any] | None:
+    if text is None or "=" not in text:
+        return text
+    if not all("=" in item for item in _items(text)):
+        raise RobotrlError(f"--camera takes a name, or azimuth=90,lookat=[0,0,1], not {text!r}.")
+    return settings_from(_items(text))
+
+
+def snapshot_from(text: str) -> int | Literal["best"]:
+    if text.strip().lower() == "best":
+        return "best"
+    try:
+        return int(text)
+    except ValueError:
+        raise RobotrlError(f"--snapshot takes a number or best, not {text!r}.") from None
+
+
+def _items(text: str) -> list[str]:
+    """Split at the commas that are outside brackets."""
+    return [item.strip() for item in re.split(r",(?![^\[(]*[\])])", text) if item.strip()]
+
+
 def _value(text: str) -> Any:
-    """A TOML value, or else the text itself."""
+    """None, a TOML value, or else the text itself."""
+    if text.lower() == "none":
+        return None
     text = text.lower() if text in ("True", "False") else text
     try:
         return tomllib.loads(f"value = {text}")["value"]

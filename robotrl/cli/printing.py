@@ -5,7 +5,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from robotrl.scoring.evaluation import Evaluation
+    from robotrl.scoring.sweep import Sweep
     from robotrl.studies.study import Study
+
+_SCORES = "mean_return", "success_rate", "failure_rate", "timeout_rate", "mean_length"
+_MOST_LISTED = 20
+_EFFORT_UNITS = {
+    "torque": "N·m or N, at the average driven joint",
+    "peak_torque": "N·m or N",
+    "power": "W",
+    "action_at_limit": "of the time, for the average action",
+    "torque_at_limit": "of the time, for the average actuator",
+    "joint_at_limit": "of the time, for the average joint",
+    "action_change": "per step, where an action's range is 2",
+}
 
 
 def print_table(rows: Sequence[Mapping[str, object]]) -> None:
@@ -30,19 +43,64 @@ def print_evaluation(result: "Evaluation") -> None:
     summary = result.summary()
     if result.lookahead:
         print("With look-ahead, which uses the simulator. Do not compare this with plain scores.")
-    print(
-        f"{result.episodes} episodes, after {result.train_steps:,} steps "
-        f"and {result.train_seconds:.1f} s of training"
+    trained = result.train_steps is not None
+    after = (
+        f", after {result.train_steps:,} steps and {result.train_seconds:.1f} s of training"
+        if trained
+        else ""
     )
-    for name in "mean_return", "success_rate", "failure_rate", "timeout_rate":
+    print(f"{result.episodes} episodes{after}")
+    for name in _SCORES:
         if summary[name] is not None:
-            spec, interval = ".1%" if name.endswith("rate") else ",.2f", summary[f"{name}_interval"]
+            spec, interval = _spec(name), summary.get(f"{name}_interval")
             spread = (
                 f"   95% interval {interval[0]:{spec}} to {interval[1]:{spec}}" if interval else ""
             )
             print(f"{name.replace('_', ' '):<13}{summary[name]:>10{spec}}{spread}")
     if result.diverged:
         print(f"The physics diverged in {result.diverged} episodes.")
+    if failed := result.failed_episodes:
+        more = f" and {len(failed) - _MOST_LISTED} more" * (len(failed) > _MOST_LISTED)
+        print(f"Failed episodes: {', '.join(map(str, failed[:_MOST_LISTED]))}{more}.")
+    print(f"The lowest return is in episode {result.worst_episode}. record --episode films any.")
+    _print_figures("Reward terms, summed over an episode", result.reward_terms)
+    _print_figures("The task's measures", result.measures)
+    _print_figures("Effort", result.effort or {}, _EFFORT_UNITS)
+
+
+def _spec(name: str) -> str:
+    return ".1%" if name.endswith("rate") else ",.1f" if name == "mean_length" else ",.2f"
+
+
+def _print_figures(
+    title: str, figures: Mapping[str, float | None], units: Mapping[str, str] = {}
+) -> None:
+    known = {name: value for name, value in figures.items() if value is not None}
+    if known:
+        print(f"\n{title}")
+    for name, value in known.items():
+        unit = units.get(name, "")
+        spec = ".1%" if unit.startswith("of") else ",.1f" if abs(value) >= 100 else ".3g"
+        print(f"  {name:<{max(15, *map(len, known))}}{value + 0:>10{spec}}   {unit}".rstrip())
+
+
+def print_sweep(sweep: "Sweep") -> None:
+    shown = [name for name in _SCORES if sweep.rows[0][name] is not None]
+    shown += ["diverged"] * any(result.diverged for result in sweep.results)
+    print_table(
+        [
+            case | {name.replace("_", " "): _cell(result, name) for name in shown}
+            for case, result in zip(sweep.cases, sweep.results, strict=True)
+        ]
+    )
+
+
+def _cell(result: "Evaluation", name: str) -> str:
+    if name == "diverged":
+        return str(result.diverged)
+    interval = result.mean_return_interval if name == "mean_return" else None
+    spread = f" ± {(interval[1] - interval[0]) / 2:,.2f}" if interval else ""
+    return f"{getattr(result, name):{_spec(name)}}{spread}"
 
 
 def print_study(study: "Study") -> None:

@@ -1,15 +1,10 @@
-"""Commands about one run."""
+"""Commands that make a run, and that export one."""
 
-import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING, Any
 
 import robotrl
 from robotrl.cli import options as o
-from robotrl.cli.printing import print_evaluation
-from robotrl.core.errors import RobotrlError
 
 if TYPE_CHECKING:
     from robotrl.runs.run import Run
@@ -33,7 +28,7 @@ def train(
 
     Args:
         task: A built-in task, a Gymnasium id, or FILE.py:Class.
-        algo: One of those that `robotrl tasks` lists. By default, ppo.
+        algo: One that `robotrl tasks` lists, FILE.py:Class or module:Class. By default, ppo.
         seed: By default, 0.
         out: A new folder for the run. By default, one in runs/.
         config: A TOML file of settings. Options win over it.
@@ -46,94 +41,6 @@ def train(
         task, out=out, config=config, start_from=start_from, quiet=quiet, **settings
     )
     print(run.path)
-
-
-def eval_(
-    run: Path,
-    /,
-    *,
-    episodes: int = 100,
-    seed: o.Start = 0,
-    as_json: Annotated[bool, Parameter(name="--json", negative=())] = False,
-    changes: o.TaskChanges = [],
-    lookahead: o.Looking = False,
-    stochastic: o.Sampled = False,
-    snapshot: o.Snapshot = None,
-    task: o.OtherTask = None,
-    trust: o.Trust = False,
-) -> None:
-    """Score a run on starts that training never saw.
-
-    Args:
-        run: A run's folder.
-        episodes: How many to play.
-        as_json: Print one JSON object.
-    """
-    result = _open(run, snapshot, task, trust).evaluate(
-        episodes,
-        seed,
-        deterministic=not stochastic,
-        lookahead=lookahead,
-        task_settings=o.task_settings_from(changes),
-    )
-    if as_json:
-        print(json.dumps(result.summary(), indent=1))
-    else:
-        print_evaluation(result)
-
-
-def record(
-    *runs: Path,
-    out: Path | None = None,
-    size: str | None = None,
-    seed: o.Start = 0,
-    overlay: bool = True,
-    changes: o.TaskChanges = [],
-    lookahead: o.Looking = False,
-    stochastic: o.Sampled = False,
-    snapshot: o.Snapshot = None,
-    task: o.OtherTask = None,
-    trust: o.Trust = False,
-) -> None:
-    """Film a run, or several side by side from one start.
-
-    Args:
-        runs: Runs' folders.
-        out: An .mp4 or .gif file. By default, a new one in videos/.
-        size: WIDTHxHEIGHT of the whole frame.
-        overlay: Show speed, return, outcome and the policy's outputs.
-    """
-    if not runs:
-        raise RobotrlError("Name at least one run to film.")
-    video = robotrl.record_runs(
-        [_open(run, snapshot, task, trust) for run in runs],
-        out,
-        size=o.size_from(size),
-        seed=seed,
-        overlay=overlay,
-        deterministic=not stochastic,
-        lookahead=lookahead,
-        task_settings=o.task_settings_from(changes),
-    )
-    print(video)
-
-
-def view(
-    run: Path,
-    /,
-    *,
-    seed: o.Start = 0,
-    seconds: float | None = None,
-    task: o.OtherTask = None,
-    trust: o.Trust = False,
-) -> None:
-    """Play a run in MuJoCo's viewer.
-
-    Args:
-        run: A run's folder.
-        seconds: Close the window after this long.
-    """
-    _open(run, None, task, trust).view(seed, seconds)
 
 
 def resume(
@@ -155,16 +62,33 @@ def resume(
     print(resumed.path)
 
 
-def export(run: Path, /, *, out: Path, snapshot: o.Snapshot = None) -> None:
+def export(
+    run: Path,
+    /,
+    *,
+    out: Path,
+    snapshot: o.Snapshot = None,
+    task: o.OtherTask = None,
+    trust: o.Trust = False,
+) -> None:
     """Write a controller that runs without torch.
 
     Args:
         run: A run's folder.
         out: The .onnx file to write.
     """
-    print(_open(run, snapshot).export(out))
+    print(open_run(run, snapshot, task, trust).export(out))
 
 
-def _open(path: Path, snapshot: int | None, task: str | None = None, trust: bool = False) -> "Run":
+def open_run(path: Path, snapshot: str | None, task: str | None, trust: bool) -> "Run":
+    from robotrl.core.progress import say
+
     run = robotrl.load(path, task=task, trust=trust)
-    return run if snapshot is None else run.snapshot(snapshot)
+    if snapshot is None:
+        return run
+    chosen = run.snapshot(choice := o.snapshot_from(snapshot))
+    if choice == "best":
+        number = chosen.snapshot_number
+        which = "the last policy" if number is None else f"snapshot {number}"
+        say(f"The best of '{path}' is {which}, after {chosen.steps:,} steps.")
+    return chosen

@@ -1,14 +1,21 @@
 """Scores a policy on starts that training never saw."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from statistics import fmean
 from typing import Any, Self
 
+from robotrl.core.errors import RobotrlError
+from robotrl.core.keywords import checks_keywords
 from robotrl.experience.stream import Episode
+from robotrl.scoring.effort import EffortMeter
 from robotrl.scoring.lookahead import Lookahead
-from robotrl.scoring.player import Player
+from robotrl.scoring.player import Player, Watcher
+from robotrl.scoring.trajectories import Recorder, save_trajectories
 from robotrl.sources.source import TaskLike, TaskSource
 from robotrl.stats.intervals import mean_with_interval, wilson
 
@@ -24,41 +31,51 @@ class Evaluation:
     mean_return_interval: Interval | None
     success_rate: float | None  # None for a task that has no notion of success
     success_rate_interval: Interval | None
-    failure_rate: float
-    failure_rate_interval: Interval
+    failure_rate: float | None  # None for an env that does not report failure
+    failure_rate_interval: Interval | None
     timeout_rate: float
     timeout_rate_interval: Interval
     diverged: int  # episodes that the physics ended by blowing up
     mean_length: float
+    failed_episodes: list[int] | None  # their numbers, from 0
+    worst_episode: int  # the number of the one with the lowest return
+    reward_terms: dict[str, float]  # the mean of each term's sum over an episode
+    measures: dict[str, float | None]  # the mean of each of the task's own figures
     each: tuple[Episode, ...] = field(repr=False)
+    effort: dict[str, float | None] | None = None  # None for a foreign env
     lookahead: dict[str, int] | None = None  # if set, the controller used the simulator
     train_steps: int | None = None
     train_seconds: float | None = None
 
     @classmethod
-    def of(
-        cls, episodes: list[Episode], has_success: bool, lookahead: Lookahead | None = None
-    ) -> Self:
+    def of(cls, episodes: list[Episode], has_success: bool, has_failure: bool = True) -> Self:
         count, outcomes = len(episodes), [episode.outcome for episode in episodes]
-        mean = mean_with_interval([episode.total_reward for episode in episodes])
+        returns = [episode.total_reward for episode in episodes]
+        mean = mean_with_interval(returns)
         success, failure, timeout = (
             wilson(outcomes.count(outcome) / count, count)
             for outcome in ("success", "failure", "timeout")
         )
+        failed = [number for number, outcome in enumerate(outcomes) if outcome == "failure"]
+        terms = _by_name(episode.reward_terms for episode in episodes)
+        measures = _by_name(episode.measures for episode in episodes)
         return cls(
             episodes=count,
             mean_return=mean.value,
             mean_return_interval=None if math.isnan(mean.low) else mean[1:],
             success_rate=success.value if has_success else None,
             success_rate_interval=success[1:] if has_success else None,
-            failure_rate=failure.value,
-            failure_rate_interval=failure[1:],
+            failure_rate=failure.value if has_failure else None,
+            failure_rate_interval=failure[1:] if has_failure else None,
             timeout_rate=timeout.value,
             timeout_rate_interval=timeout[1:],
             diverged=outcomes.count("diverged"),
-            mean_length=sum(episode.length for episode in episodes) / count,
+            mean_length=fmean(episode.length for episode in episodes),
+            failed_episodes=failed if has_failure else None,
+            worst_episode=returns.index(min(returns)),
+            reward_terms={name: math.fsum(sums) / count for name, sums in terms.items()},
+            measures={name: fmean(values) if values else None for name, values in measures.items()},
             each=tuple(episodes),
-            lookahead=lookahead.model_dump() if lookahead else None,
         )
 
     def summary(self) -> dict[str, Any]:
@@ -66,6 +83,34 @@ class Evaluation:
         return {item.name: getattr(self, item.name) for item in fields(self) if item.name != "each"}
 
 
+def _by_name(figures: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
+    """NaN stands for a figure that an episode lacks, such as the time to a goal that it missed."""
+    values: dict[str, list[float]] = defaultdict(list)
+    for of_episode in figures:
+        for name, value in of_episode.items():
+            values[name] += [value] * math.isfinite(value)
+    return values
+
+
+def score(
+    player: Player,
+    policy: Any,
+    deterministic: bool = True,
+    *,
+    effort: bool = True,
+    watchers: Sequence[Watcher] = (),
+) -> Evaluation:
+    """Play all of a player's episodes, and sum them up."""
+    meter = EffortMeter(player.simulator) if effort and player.simulator else None
+    played = player.play(policy, deterministic, [*watchers, meter] if meter else watchers)
+    return replace(
+        Evaluation.of(played, player.stream.reports_success, player.stream.reports_failure),
+        effort=meter.figures() if meter else None,
+        lookahead=player.lookahead.model_dump() if player.lookahead else None,
+    )
+
+
+@checks_keywords
 def evaluate(
     policy: Any,
     task: TaskLike,
@@ -75,10 +120,40 @@ def evaluate(
     deterministic: bool = True,
     lookahead: bool | dict[str, int] = False,
     task_settings: Mapping[str, Any] | None = None,
+    save: str | Path | None = None,
 ) -> Evaluation:
-    """Score a `Policy`, a live SB3 model, or a function from one observation to an action."""
-    planning = Lookahead.of(lookahead)
+    """Score a `Policy`, a live SB3 model, or a function from one observation to an action.
+
+    `save` is an .npz file for every step of these episodes.
+    """
+    if save and Path(save).suffix.lower() != ".npz":
+        raise RobotrlError(f"Trajectories are saved as .npz, and '{save}' does not end in that.")
     source = TaskSource.of(task, task_settings)
-    with closing(Player(source, episodes, seed, lookahead=planning)) as player:
-        played = player.play(policy, deterministic)
-        return Evaluation.of(played, player.stream.reports_success, planning)
+    with closing(Player(source, episodes, seed, lookahead=Lookahead.of(lookahead))) as player:
+        if not save:
+            return score(player, policy, deterministic)
+        recorder = Recorder(player, policy)
+        result = score(player, policy, deterministic, watchers=[recorder])
+    save_trajectories(recorder.trajectories, Path(save).expanduser())
+    return result
+
+
+def first_failure(
+    contenders: Sequence[tuple[Any, TaskSource]],
+    episodes: int,
+    seed: int = 0,
+    deterministic: bool = True,
+    lookahead: Lookahead | None = None,
+) -> int:
+    """The number of the first episode in which any of these policies fails on its task."""
+    failed: list[int] = []
+    for policy, source in contenders:
+        with closing(Player(source, episodes, seed, lookahead=lookahead)) as player:
+            result = score(player, policy, deterministic, effort=False)
+        worst = f"The lowest return is in episode {result.worst_episode}, which --episode films."
+        if result.failed_episodes is None:
+            raise RobotrlError(f'{source.name} reports no failures in info["is_failure"]. {worst}')
+        failed += result.failed_episodes
+    if not failed:
+        raise RobotrlError(f"None of {episodes} episodes fails. Try more, with --episodes. {worst}")
+    return min(failed)

@@ -1,17 +1,19 @@
 """Draws stored poses of a task. Simulating never needs any of this."""
 
+import os
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 from robotrl.core.errors import RobotrlError, unknown
 from robotrl.core.limits import MAX_FRAME_SIDE
-from robotrl.sim.model import compile_spec
-from robotrl.sim.opengl import make_context
+from robotrl.sim.display import Camera, Display, add_arrows, add_connector
+from robotrl.sim.opengl import check_not_forked, make_context
+from robotrl.sim.poses import Pose, capture
 from robotrl.sim.simulator import Simulator
 from robotrl.sim.task import Task
 
@@ -19,63 +21,11 @@ _MAX_GEOMS = 10_000
 _NARROWEST_WITH_SHADOWS = 440  # they double the cost, and add little to a small picture
 
 
-class Pose(NamedTuple):
-    """All that a picture needs. The first axis is rows, or time, or absent for one picture."""
-
-    qpos: np.ndarray
-    mocap_pos: np.ndarray
-    mocap_quat: np.ndarray
-    view: np.ndarray  # look-at x, y, z, distance, azimuth, elevation
-    subject: np.ndarray
-
-    def at(self, index: Any) -> "Pose":
-        return Pose(*(field[index] for field in self))
-
-
 class Trail(NamedTuple):
     """A line that is drawn into the scene."""
 
     points: np.ndarray  # (count, 3)
     rgba: np.ndarray  # a more opaque one is also thicker
-
-
-def pose_between(model: mujoco.MjModel, before: Pose, after: Pose, share: float) -> Pose:
-    """Frames fall between control steps. Rotations turn the short way, and mocap bodies jump."""
-    qpos, motion = before.qpos.copy(), np.empty(model.nv)
-    mujoco.mj_differentiatePos(model, motion, 1, before.qpos, after.qpos)
-    mujoco.mj_integratePos(model, qpos, motion, share)
-    change = after.view - before.view
-    change[4] = (change[4] + 180) % 360 - 180
-    return (before if share < 1 else after)._replace(qpos=qpos, view=before.view + share * change)
-
-
-def capture(task: Task) -> Pose:
-    """A copy of every row's present pose."""
-    sim = task.sim
-    view = np.empty((sim.rows, 6))
-    view[:, :3], view[:, 3], view[:, 4], view[:, 5] = task.view()
-    live = sim.qpos, sim.data("mocap_pos"), sim.data("mocap_quat"), view, task.subject_position()
-    return Pose(*(field.copy() for field in live))
-
-
-def display_model(task: Task) -> mujoco.MjModel:
-    """The task's model, with the scenery of the episode in row 0."""
-    spec = task.load_spec()
-    task.decorate(spec)
-    model = compile_spec(spec, task.model_path)
-    for field, rows in task.sim.parameters.items():  # such as a size or colour drawn at reset
-        if getattr(model, field).shape == rows.shape[1:]:
-            getattr(model, field)[:] = rows[0]
-    return model
-
-
-def apply_pose(
-    pose: Pose, model: mujoco.MjModel, data: mujoco.MjData, camera: mujoco.MjvCamera
-) -> None:
-    data.qpos[:], data.mocap_pos[:], data.mocap_quat[:] = pose[:3]
-    mujoco.mj_fwdKinematics(model, data)
-    camera.lookat[:] = pose.view[:3]
-    camera.distance, camera.azimuth, camera.elevation = pose.view[3:]
 
 
 def check_size(size: tuple[int, int]) -> None:
@@ -86,14 +36,16 @@ def check_size(size: tuple[int, int]) -> None:
 
 
 class Renderer:
-    """Draws poses of one model, in a context of its own."""
+    """Draws poses of the episode in a task's row 0, in a context of its own."""
 
-    def __init__(self, model: mujoco.MjModel, size: tuple[int, int]) -> None:
+    def __init__(self, task: Task, size: tuple[int, int], camera: Camera | None = None) -> None:
         check_size(size)
-        self.model = model
+        self.display = Display(task)
+        self.model = model = self.display.model
+        self._choice, self._camera = camera or Camera(), mujoco.MjvCamera()
+        self._choice.aim(self._camera, model)  # it refuses a name that the model lacks
         model.vis.global_.offwidth, model.vis.global_.offheight = self._size = size
-        self._gl = make_context(*size)
-        self._data, self._camera = mujoco.MjData(model), mujoco.MjvCamera()
+        self._gl, self._process = make_context(*size), os.getpid()
         self._options = mujoco.MjvOption()
         self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
         self._fit_quality()
@@ -116,13 +68,12 @@ class Renderer:
 
     def render(self, pose: Pose, trails: Sequence[Trail] = ()) -> np.ndarray:
         """An RGB picture."""
-        apply_pose(pose, self.model, self._data, self._camera)
-        everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(
-            self.model, self._data, self._options, None, self._camera, everything, self._scene
-        )
+        self._set_scene(pose)
+        add_arrows(self._scene, pose.arrows)
+        line = mujoco.mjtGeom.mjGEOM_LINE
         for points, colour in trails:
-            self._add_trail(points, colour)
+            for start, end in pairwise(points):
+                add_connector(self._scene, line, 1 + 3 * colour[3], start, end, colour)
         width, height = self._size
         viewport, picture = mujoco.MjrRect(0, 0, width, height), np.empty((height, width, 3), "u1")
         self._gl.make_current()
@@ -130,18 +81,29 @@ class Renderer:
         mujoco.mjr_readPixels(picture, None, viewport, self._context)
         return picture[::-1].copy()
 
-    def _add_trail(self, points: np.ndarray, colour: np.ndarray) -> None:
-        line, zero = mujoco.mjtGeom.mjGEOM_LINE, np.zeros(3)
-        for start, end in list(pairwise(points))[: _MAX_GEOMS - self._scene.ngeom]:
-            geom = self._scene.geoms[self._scene.ngeom]
-            mujoco.mjv_initGeom(geom, line, zero, zero, np.eye(3).ravel(), colour)
-            mujoco.mjv_connector(geom, line, 1 + 3 * float(colour[3]), start, end)
-            geom.emission = 1
-            self._scene.ngeom += 1
+    def sees_subject(self, pose: Pose) -> bool:
+        self._set_scene(pose)
+        eye = mujoco.mjv_averageCamera(*self._scene.camera)
+        sight = pose.subject - eye.pos
+        depth, half_height = sight @ eye.forward, eye.frustum_top / eye.frustum_near
+        half_width = half_height * self._size[0] / self._size[1]
+        return (
+            abs(sight @ eye.up) < 0.9 * depth * half_height
+            and abs(sight @ np.cross(eye.forward, eye.up)) < 0.9 * depth * half_width
+            and not self.display.hides(pose.subject, eye.pos.astype(float))
+        )
+
+    def _set_scene(self, pose: Pose) -> None:
+        self.display.set_pose(pose, self._camera)
+        self._choice.aim(self._camera, self.model)
+        data, everything = self.display.data, mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            self.model, data, self._options, None, self._camera, everything, self._scene
+        )
 
     def close(self) -> None:
         # Freeing under another renderer's context would delete that one's buffers.
-        if self._gl is not None:
+        if self._gl is not None and self._process == os.getpid():
             self._gl.make_current()
             self._context.free()
             self._gl.free()
@@ -164,7 +126,8 @@ class LiveCamera:
     def render(self) -> np.ndarray | None:
         if self._mode is None:
             return None
-        self._renderer = self._renderer or Renderer(display_model(self._task), self._size)
+        check_not_forked()
+        self._renderer = self._renderer or Renderer(self._task, self._size)
         return self._renderer.render(capture(self._task).at(0))
 
     def close(self) -> None:

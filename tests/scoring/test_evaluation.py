@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from robotrl.review import rollouts
 from toys import QUICK, SLIDER_XML, Counting, Steady, task_on
 
 import robotrl
 from robotrl import RobotrlError
 from robotrl.core.seeds import Purpose
+from robotrl.scoring import player
 from robotrl.scoring.lookahead import Lookahead
 from robotrl.sources.source import TaskSource
 
@@ -13,8 +13,8 @@ from robotrl.sources.source import TaskSource
 @pytest.mark.parametrize(("task", "action"), [("CliffCar-v0", [0.5, 0.1]), (Counting, [0])])
 def test_episode_k_is_the_same_at_any_batch_size(task, action, monkeypatch):
     whole = robotrl.evaluate(lambda obs: action, task, 13)
-    monkeypatch.setattr(rollouts, "_BATCHED_ROWS", 3)
-    monkeypatch.setattr(rollouts, "_FOREIGN_ROWS", 3)
+    monkeypatch.setattr(player, "_BATCHED_ROWS", 3)
+    monkeypatch.setattr(player, "_FOREIGN_ROWS", 3)
     assert robotrl.evaluate(lambda obs: action, task, 13).each == whole.each
     assert robotrl.evaluate(lambda obs: action, task, 4).each == whole.each[:4]
     assert len({episode.length for episode in whole.each}) > 2
@@ -24,10 +24,10 @@ def test_episode_k_is_the_same_at_any_batch_size(task, action, monkeypatch):
 def test_validation_and_test_starts_differ():
     source = TaskSource.of("CliffCar-v0")
     first, second = (
-        rollouts.Player(source, 5, 0, starts).play(lambda obs: [1, 0])
+        player.Player(source, 5, 0, starts).play(lambda obs: [1, 0])
         for starts in (Purpose.VALIDATION, Purpose.TEST)
     )
-    assert set(first).isdisjoint(second)
+    assert {e.total_reward for e in first}.isdisjoint(e.total_reward for e in second)
 
 
 def test_evaluating_changes_nothing(car_run):

@@ -16,7 +16,8 @@ from robotrl import RobotrlError
 from robotrl.scoring.trajectories import play_trajectories
 from robotrl.sources.source import TaskSource
 from robotrl.video.encoding import FPS, write_video
-from robotrl.video.footage import AFTERMATH_SECONDS, Footage
+from robotrl.video.filming import HOLD_SECONDS
+from robotrl.video.playback import AFTERMATH_SECONDS, Playback
 
 SHORT = {"task_settings": {"max_episode_steps": 4}}
 
@@ -30,7 +31,7 @@ def test_a_clip_lasts_as_long_as_its_episode_and_suits_browsers():
         lambda obs: [0.3], task_on(SLIDER_XML, max_episode_steps=77), "a.mp4", size=(101, 62)
     )
     about, content = imageio.immeta(video), video.read_bytes()
-    assert abs(len(frames_of(video)) / about["fps"] - 77 * 0.02) <= 1 / FPS
+    assert abs(len(frames_of(video)) / about["fps"] - 77 * 0.02 - HOLD_SECONDS) <= 1 / FPS
     assert (about["codec"], about["size"]) == ("h264", (102, 62)) and about["pix_fmt"].startswith(
         "yuv420p"
     )
@@ -39,7 +40,7 @@ def test_a_clip_lasts_as_long_as_its_episode_and_suits_browsers():
 
 
 def test_a_gif_plays_at_the_same_speed(car_run):
-    video = car_run().record("a.gif", size=(96, 72), **SHORT)
+    video = car_run().record("a.gif", size=(96, 72), overlay=False, **SHORT)
     assert len(frames_of(video)) * imageio.immeta(video)["duration"] == 400
 
 
@@ -55,14 +56,16 @@ def test_a_fall_is_filmed_on_and_its_outcome_shown():
     assert (
         trajectory.episode.outcome == "failure" and trajectory.poses.subject[-1, 2] < 0.4
     )  # not the next start
-    footage = Footage.of(trajectory, (160, 120))
-    assert footage.seconds == pytest.approx(trajectory.seconds + AFTERMATH_SECONDS)
-    assert footage.speed(trajectory.seconds + 2) > 18
-    footage.close()
+    playback = Playback.of(trajectory, (160, 120))
+    assert 2 <= playback.seconds - trajectory.seconds < AFTERMATH_SECONDS  # until it would sink
+    red, green, blue = np.asarray(playback.picture(playback.seconds), int).T
+    assert ((red > 2 * green) & (red > 2 * blue)).sum() >= 3  # the car is still in the picture
+    assert playback.speed(trajectory.seconds + 2) > 18
+    playback.close()
     frames = frames_of(
         robotrl.record(lambda obs: [1, 1], "CliffCar-v0", "a.mp4", size=(160, 120))
     ).astype(int)
-    banner = frames[:, 29, 70:90].mean(axis=1)
+    banner = frames[:, 1, 70:90].mean(axis=1)
     assert banner[-1, 0] - banner[-1, 2] > 80 > banner[0, 0] - banner[0, 2]
 
 
@@ -81,7 +84,7 @@ def test_runs_side_by_side_share_a_start_and_get_a_new_file(car_run):
 
 def test_the_agents_view_and_the_futures_are_drawn():
     run = robotrl.train("CliffCarPixels-v0", steps=1, quiet=True, **QUICK["ppo"])
-    inset = frames_of(run.record("a.mp4", size=(320, 240), **SHORT))[0, 15:60, 240:310].astype(int)
+    inset = frames_of(run.record("a.mp4", size=(320, 240), **SHORT))[0, 42:80, 254:310].astype(int)
     assert np.ptp(inset, axis=-1).mean() < 6 and inset.std() > 40  # grey, with road and sea
     plain, planned = (
         frames_of(run.record("a.mp4", size=(320, 240), overlay=False, lookahead=choice, **SHORT))[0]
@@ -93,7 +96,7 @@ def test_the_agents_view_and_the_futures_are_drawn():
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_foreign_env_is_filmed_by_its_own_renderer():
     video = robotrl.record(lambda obs: [0, 0], "gymnasium:Reacher-v5", "a.mp4", size=(96, 96))
-    assert len(frames := frames_of(video)) == FPS and frames.std() > 10
+    assert len(frames := frames_of(video)) == FPS * (1 + HOLD_SECONDS) and frames.std() > 10
 
 
 def test_memory_does_not_grow_with_length():
@@ -125,7 +128,7 @@ def test_a_failed_recording_keeps_the_old_file():
 def test_renderers_do_not_disturb_each_other():
     first, second = (
         gymnasium.make(f"robotrl/{name}", render_mode="rgb_array", width=96, height=64)
-        for name in ("CliffCar-v0", "ArmPush-v0")
+        for name in ("CartSwingUp-v0", "ArmPush-v0")
     )
     first.reset(seed=0), second.reset(seed=0)
     alone = first.render()
