@@ -153,11 +153,11 @@ def stream_of(make, envs=4, mode="SameStep"):
 
 def agent_on(algo, stream, **settings):
     agent = agent_class(algo)
-    return agent(stream, agent.Settings(**settings), seed=0)
+    return agent(stream, agent.configure({}, settings, algo), seed=0)
 
 
 def same_weights(first, second):
-    ours, theirs = first.policy.brain.state(), second.policy.brain.state()
+    ours, theirs = first.policy.network.state(), second.policy.network.state()
     return all(np.array_equal(ours[name], theirs[name]) for name in ours)
 
 

@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from robotrl.agents.agent import BatchSize, EnvCount, Share, check_buffer
-from robotrl.agents.policy_gradient import PolicyGradientAgent, PolicyGradientSettings
+from robotrl.agents.agent import Agent
+from robotrl.agents.critic import Critic
+from robotrl.agents.exploration import bound_penalty, entropy_bonus
+from robotrl.agents.memory import check_batch, check_buffer
+from robotrl.agents.networks import stochastic_policy
+from robotrl.agents.optimizer import optimizer_for
 from robotrl.agents.returns import generalized_advantages
+from robotrl.agents.rollouts import WARM_UP_STEPS, play_steps
+from robotrl.agents.scaling import RunningScale
+from robotrl.agents.settings import BatchSize, EnvCount, PolicyGradientSettings, Share
+from robotrl.agents.step_size import StepSize
 from robotrl.experience.stream import EnvStream, Transition
+from robotrl.policy.policy import Policy
 
 _EPOCHS_PER_ESTIMATE = 2  # the critic improves within a round, so advantages are estimated anew
 
@@ -23,79 +32,82 @@ def clipped_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, clip
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
 
 
-class _Batch(NamedTuple):
-    x: Tensor
+class Batch(NamedTuple):
+    x: Tensor  # normalised observations
+    critic_x: Tensor
     action: Tensor
     old_log_prob: Tensor
     advantage: Tensor
-    target: Tensor
+    target: Tensor  # of the critic
+
+    def shuffled(self, size: int, random: np.random.Generator) -> Iterator["Batch"]:
+        """The same rows, in batches of about `size`."""
+        order = torch.as_tensor(random.permutation(len(self.x)), device=self.x.device)
+        count = max(1, round(len(order) / size))
+        distinct = {id(field): field for field in self}  # often `critic_x` is `x`
+        parts = {key: it.index_select(0, order).tensor_split(count) for key, it in distinct.items()}
+        return map(Batch, *(parts[id(field)] for field in self))
 
 
-class PPO(PolicyGradientAgent):
+class PPO(Agent):
     class Settings(PolicyGradientSettings):
         num_envs: EnvCount = 32
         rollout_steps: PositiveInt = 64  # of each env, in each round
         epochs: PositiveInt = 6
         batch_size: BatchSize = 512
-        learning_rate: PositiveFloat = 3e-3  # adapts to target_kl, and falls linearly to zero
+        learning_rate: PositiveFloat = 3e-3
         gae_lambda: Share = 0.9
         clip: PositiveFloat = 0.3
         advantage_memory: Share = 0.0  # how much earlier batches count in the advantages' scale
         normalizing_share: Share = 0.5  # of the budget, in which observations' scales are learned
 
-    default_steps = 1_000_000
-    largest_step_factor = 3.0
+    settings: Settings
+    weight_parts = ("policy", "critic.network")
 
-    def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
-        check_buffer(4 * settings.rollout_steps * stream.num_envs, stream, "rollout_steps")
+    def __init__(self, stream: EnvStream, settings: Settings, seed: int) -> None:
         super().__init__(stream, settings, seed)
+        round_steps = settings.rollout_steps * stream.num_envs
+        check_buffer(4 * round_steps, stream, "rollout_steps")
+        check_batch(min(settings.batch_size, round_steps), settings.hidden, "batch_size")
+        check_batch(round_steps, (max(settings.hidden, default=0),), "rollout_steps")
+        self.policy = stochastic_policy(self, settings.initial_std, mirror=settings.mirror)
+        self.optimizer = optimizer_for(self.policy, settings)
+        self.critic = Critic(self, settings)
+        self.step_size = StepSize(settings, largest=3)
+        self.weight_scale = RunningScale(settings.advantage_memory)
 
     def iterate(self, progress: float) -> dict[str, float]:
-        settings, brain = self.settings, self.brain
-        self.warm_up()
-        steps, action = self.collect(settings.rollout_steps)
+        settings, policy = self.settings, self.policy
+        if settings.normalize_observations and not self.stream.steps:
+            self.note(play_steps(self.stream, policy, self.random, WARM_UP_STEPS).steps)
+
+        # Gather.
+        steps, action = play_steps(self.stream, policy, self.random, settings.rollout_steps)
         if not (valid := steps.valid).any():
             return {}
-        x, action = brain.inputs(steps.obs[valid]), action[valid]
+        x, action = policy.inputs(steps.obs[valid]), action[valid]
         with torch.no_grad():
-            old = brain.distribution(x)
-        old_log_prob = old.log_prob(action)
+            old = policy.stochastic(x)
+        known = x, self.critic.inputs(steps, x), action, old.log_prob(action)
 
+        # Estimate, and learn from the same steps several times.
         for epoch in range(0, settings.epochs, _EPOCHS_PER_ESTIMATE):
-            samples = x, action, old_log_prob, *self.estimates(steps)
-            epochs = min(_EPOCHS_PER_ESTIMATE, settings.epochs - epoch)
-            batches = [_Batch(*each) for _ in range(epochs) for each in self.shuffled(*samples)]
+            whole, batches = Batch(*known, *self.estimates(steps)), list[Batch]()
+            for _ in range(min(_EPOCHS_PER_ESTIMATE, settings.epochs - epoch)):
+                batches += whole.shuffled(settings.batch_size, self.random)
             loss = self.learn(batches, progress)
-        figures = self.adapt_step_size(x, old, progress)
+
+        with torch.no_grad():
+            figures = self.step_size.adapt(old, policy.stochastic(x), progress)
         # A new scale changes the policy too, and late steps are too small to make up for that.
         if progress < settings.normalizing_share:
-            self.note_observations(steps)
+            self.note(steps)
         return {"loss": loss} | figures
 
-    def learn(self, batches: list[_Batch], progress: float) -> float:
-        """The two networks share nothing, so with a spare core they learn at the same time."""
-
-        def teach_critic() -> None:
-            for batch in batches:
-                self.improve_critic(batch.x, batch.target, progress)
-
-        with ThreadPoolExecutor(1) as other_core:
-            taught = other_core.submit(teach_critic) if self.has_spare_core else None
-            for x, action, old_log_prob, advantage, _ in batches:
-                distribution = self.brain.distribution(x)
-                loss = clipped_loss(
-                    distribution.log_prob(action), old_log_prob, advantage, self.settings.clip
-                )
-                self.improve_policy(loss, distribution, progress)
-        (taught.result if taught else teach_critic)()
-        return loss.item()
-
     def estimates(self, steps: Transition) -> tuple[Tensor, Tensor]:
-        """The standardised advantage of each valid step, and the critic's target for it."""
-        settings, value = self.settings, self.values(steps.obs)
-        next_value = np.concatenate([value[1:], self.values(steps.next_obs[-1:])])
-        if steps.done.any():
-            next_value[steps.done] = self.values(steps.next_obs[steps.done][None])[0]
+        """The advantage of each valid step, and the critic's target for it."""
+        settings = self.settings
+        value, next_value = self.critic.values_around(steps)
         advantage = generalized_advantages(
             steps.reward,
             value,
@@ -105,11 +117,40 @@ class PPO(PolicyGradientAgent):
             settings.gamma,
             settings.gae_lambda,
         )[steps.valid]
-        target = self.critic_targets(advantage + value[steps.valid])
-        return self.scaled(advantage - advantage.mean(), settings.advantage_memory), target
+        target = self.critic.targets(advantage + value[steps.valid])
+        if settings.scale_rewards:
+            advantage = advantage - advantage.mean()
+            advantage = advantage / self.weight_scale.measure(advantage)
+        return self.policy.tensor(advantage.astype(np.float32)), target
 
-    def shuffled(self, *fields: Tensor) -> Iterator[tuple[Tensor, ...]]:
-        order = self.brain.tensor(self.random.permutation(len(fields[0])))
-        count = max(1, round(len(order) / self.settings.batch_size))
-        parts = [field.index_select(0, order).tensor_split(count) for field in fields]
-        return zip(*parts, strict=True)
+    def learn(self, batches: list[Batch], progress: float) -> float:
+        """The two networks share no weights, so with a spare core they learn at the same time."""
+
+        def teach_critic() -> None:
+            for batch in batches:
+                self.critic.learn(batch.critic_x, batch.target, progress)
+
+        with ThreadPoolExecutor(1) as other_core:
+            taught = other_core.submit(teach_critic) if self.has_spare_core else None
+            for batch in batches:
+                loss = self.loss(batch, progress)
+                self.optimizer.minimise(loss, self.step_size.learning_rate(progress))
+        (taught.result if taught else teach_critic)()
+        return loss.item()
+
+    def loss(self, batch: Batch, progress: float) -> Tensor:
+        settings, distribution = self.settings, self.policy.stochastic(batch.x)
+        log_prob = distribution.log_prob(batch.action)
+        return (
+            clipped_loss(log_prob, batch.old_log_prob, batch.advantage, settings.clip)
+            - entropy_bonus(distribution, settings.entropy_weight(progress))
+            + bound_penalty(distribution, settings.bound_penalty)
+        )
+
+    def note(self, steps: Transition) -> None:
+        """Learn the observations' scale."""
+        self.policy.note(steps.obs[steps.valid])
+        self.critic.note(steps)
+
+    def to_policy(self) -> Policy:
+        return Policy(self.policy, self.critic.network, self.settings.gamma)

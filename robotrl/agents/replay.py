@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robotrl.agents.memory import bytes_per_step, check_buffer
 from robotrl.core.errors import RobotrlError
 from robotrl.core.state import State
-from robotrl.experience.stream import Transition
+from robotrl.experience.stream import EnvStream, Transition
+from robotrl.policy.actions import ActionLayout
 
 
 class Sample(NamedTuple):
@@ -25,15 +27,20 @@ class Replay:
     can reach into another episode.
     """
 
-    def __init__(self, size: int, first_obs: np.ndarray, heads: int, frames: int = 1) -> None:
-        """With `frames` above 1, an observation stacks that many, the newest last."""
-        envs = len(first_obs)
+    def __init__(self, stream: EnvStream, actions: ActionLayout, size: int | None = None) -> None:
+        """It keeps `size` steps: by default 500,000, or what fits 120 MB.
+
+        An action is an option's number for each head of a grid, or else floats.
+        """
+        first_obs, envs, frames = stream.obs, stream.num_envs, stream.frame_stack
+        self.size = size = size or min(500_000, 120_000_000 // bytes_per_step(stream, frames))
+        check_buffer(size, stream, "replay_size", frames)
         self._slots = slots = max(size // envs, 64)
         self._frames = frames
         self._envs = np.arange(envs)
         newest = self._newest_frame(first_obs)
         self._obs = np.zeros((envs, slots, *newest.shape[1:]), newest.dtype)
-        self._action = np.zeros((envs, slots, heads), np.int16)
+        self._action = np.zeros((envs, slots, actions.heads), np.int16 if actions.levels else "f4")
         self._reward = np.zeros((envs, slots), np.float32)
         self._acted = np.zeros((envs, slots), bool)
         self._terminated = np.zeros((envs, slots), bool)
@@ -73,9 +80,10 @@ class Replay:
         length = happened.sum(axis=1)
         reward = (self._reward[window] * happened * gamma ** np.arange(n_steps)).sum(axis=1)
         terminated = (self._terminated[window] & happened).any(axis=1)
+        action = self._action[envs, slots]
         return Sample(
             self._observation(envs, slots),
-            self._action[envs, slots].astype(np.int64),
+            action.astype(np.int64) if action.dtype.kind == "i" else action,
             reward.astype(np.float32),
             self._observation(envs, (slots + length) % self._slots),
             (gamma**length * ~terminated).astype(np.float32),

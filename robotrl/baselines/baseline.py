@@ -13,18 +13,19 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from robotrl.agents.agent import Agent, AgentSettings
+from robotrl.agents.agent import Agent
+from robotrl.agents.settings import NetworkSettings
 from robotrl.baselines import checkpoints
-from robotrl.baselines.convert import to_brain
+from robotrl.baselines.convert import to_policy
 from robotrl.baselines.vec_env import BorrowedVecEnv
 from robotrl.core.errors import RobotrlError
 from robotrl.experience.stream import EnvStream
 from robotrl.policy.actions import ActionLayout, ActionMap
 from robotrl.policy.networks import ACTIVATIONS, convolutions_for, encoder
-from robotrl.policy.policy import Brain
+from robotrl.policy.policy import Policy
 
 
-class BaselineSettings(AgentSettings):
+class BaselineSettings(NetworkSettings):
     """A subclass's fields that share a name with an argument of SB3's class are passed to it."""
 
     stock: bool = False  # start from SB3's own defaults, and not from tuned ones
@@ -36,11 +37,12 @@ class BaselineSettings(AgentSettings):
 class Baseline(Agent):
     algorithm: ClassVar[Any]
     stock_extras: ClassVar[dict[str, Any]]  # stock values that are not in SB3's signature
+    settings: Any
     weight_parts = ("networks", "normalizer")
 
     @classmethod
     def configure(cls, tuned: Mapping[str, Any], given: Mapping[str, Any], owner: str) -> Any:
-        settings = super().configure(tuned, given, owner)
+        settings: Any = super().configure(tuned, given, owner)
         if not settings.stock:
             return settings
         signature = inspect.signature(cls.algorithm).parameters
@@ -102,10 +104,9 @@ class Baseline(Agent):
         """How many steps one call of SB3's `learn` takes."""
         return 1
 
-    @property
-    def brain(self) -> Brain:  # type: ignore[override]
+    def to_policy(self) -> Policy:
         normalize = self.model.get_vec_normalize_env()
-        return to_brain(self.model, normalize, self.stream.layout, self._actions)
+        return to_policy(self.model, normalize, self.stream.layout, self._actions)
 
     def iterate(self, progress: float) -> dict[str, float]:
         self.model._current_progress_remaining = 1 - progress

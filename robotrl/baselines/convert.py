@@ -16,9 +16,11 @@ from robotrl.core.errors import RobotrlError
 from robotrl.experience.observations import ObservationLayout
 from robotrl.policy.actions import ActionLayout
 from robotrl.policy.distributions import VARIANCE_GAIN
+from robotrl.policy.network import PolicyNetwork, PolicySpec
 from robotrl.policy.networks import ACTIVATIONS, Architecture, Network, weighted_layers
 from robotrl.policy.normalizer import channels_first
-from robotrl.policy.policy import Brain, Policy, PolicySpec
+from robotrl.policy.policy import Policy
+from robotrl.policy.value import ValueNetwork, ValueSpec
 
 _BY_HAND = "Pass a function from an observation to an action instead."
 
@@ -60,7 +62,7 @@ def from_sb3(model: BaseAlgorithm, vec_normalize: VecNormalize | None = None) ->
     # SB3 keeps an image space with its channels first, whatever the env gives.
     layout = ObservationLayout.of(_untransposed(model) or space)
     try:
-        policy = Policy(to_brain(model, normalize, layout, ActionLayout.of(model.action_space)))
+        policy = to_policy(model, normalize, layout, ActionLayout.of(model.action_space))
     except (AttributeError, RuntimeError, ValueError) as error:
         raise RobotrlError(
             f"This SB3 model has a network that robotrl lacks. {_BY_HAND}"
@@ -80,12 +82,12 @@ def _untransposed(model: BaseAlgorithm) -> spaces.Space | None:
 
 
 @torch.no_grad()
-def to_brain(
+def to_policy(
     model: BaseAlgorithm,
     normalize: VecNormalize | None,
     observations: ObservationLayout,
     actions: ActionLayout,
-) -> Brain:
+) -> Policy:
     kind, actor, critic = _stacks(model, actions)
     inputs = channels_first(observations.shape)
     spec = PolicySpec(
@@ -93,21 +95,21 @@ def to_brain(
         actions,
         kind,
         actor.architecture(inputs),
-        critic and critic.architecture(inputs),
         squash=model.policy.squash_output and not actions.levels,
-        gamma=model.gamma,  # type: ignore[attr-defined]
     )
-    brain = Brain(spec)
-    actor.copy_to(brain.network)
-    if critic and brain.critic:
-        critic.copy_to(brain.critic)
+    network, value = PolicyNetwork(spec), None
+    actor.copy_to(network.module)
+    if critic:
+        value_spec = ValueSpec(critic.architecture(inputs), observations.shape, observations.image)
+        critic.copy_to((value := ValueNetwork(value_spec, network.normalizer)).module)
     if not observations.image:
-        _copy_statistics(normalize, brain)
-    if normalize and normalize.norm_reward:
-        brain.value_scale.fill_(float(normalize.ret_rms.var + normalize.epsilon) ** 0.5)
+        _copy_statistics(normalize, network)
+    if normalize and normalize.norm_reward and (value or kind == "q"):
+        scale = value.scale if value else network.q_scale
+        scale.fill_(float(normalize.ret_rms.var + normalize.epsilon) ** 0.5)
     if not actions.levels and not spec.squash:
-        _rescale_actions(model.action_space, brain.network.head)
-    return brain
+        _rescale_actions(model.action_space, network.module.head)
+    return Policy(network, value, model.gamma)  # type: ignore[attr-defined]
 
 
 def _stacks(model: Any, actions: ActionLayout) -> tuple[Any, _Stack, _Stack | None]:
@@ -155,7 +157,7 @@ def _gaussian(body: nn.Sequential, mean: nn.Linear, std_weight: Tensor, std_bias
     )
 
 
-def _copy_statistics(normalize: Any, brain: Brain) -> None:
+def _copy_statistics(normalize: Any, brain: PolicyNetwork) -> None:
     ours: Any = brain.normalizer
     ours.clip.fill_(torch.finfo(torch.float32).max)
     if normalize and normalize.norm_obs:

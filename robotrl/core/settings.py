@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -24,28 +24,37 @@ class Settings(pydantic.BaseModel):
     )
 
     @classmethod
+    def names(cls) -> Collection[str]:
+        """The settings that it takes."""
+        return cls.model_fields.keys()
+
+    @classmethod
     def parse(cls, values: Mapping[str, Any], owner: str) -> Self:
         """Validate `values`, and explain the first mistake in one line."""
+        names = cls.names()
         for name in values:
-            if name not in cls.model_fields:
-                raise unknown(f"{owner} setting", name, cls.model_fields)
+            if name not in names:
+                raise unknown(f"{owner} setting", name, names)
         try:
             return cls(**values)
         except pydantic.ValidationError as error:
             first = error.errors()[0]
+            name = str(first["loc"][0]) if first["loc"] else ""
+            if isinstance(text := values.get(name), str) and text.strip().lower() == "none":
+                return cls.parse({**values, name: None}, owner)  # TOML has no other way to say it
             reason = first["msg"].removeprefix("Value error, ")
-            which = f" {first['loc'][0]}={first['input']!r}" if first["loc"] else "s"
+            which = f" {name}={first['input']!r}" if name else "s"
             raise RobotrlError(f"Bad {owner} setting{which}: {reason}.") from None
 
 
-def as_sequence(value: Any) -> Any:
+def as_sequence(value: object) -> Any:
     """Lets `64` and `"64,64"` stand for lists, as people type them."""
     if isinstance(value, str):
-        return value.strip("()[] ").split(",")
+        return items.split(",") if (items := value.strip("()[] ")) else ()
     return (value,) if np.isscalar(value) else value
 
 
-def _as_pair(value: Any) -> Any:
+def _as_pair(value: object) -> object:
     values = as_sequence(value)
     return 2 * tuple(values) if np.shape(values) == (1,) else values
 
@@ -57,7 +66,7 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
 
 
 Range = Annotated[
-    tuple[pydantic.NonNegativeFloat, pydantic.NonNegativeFloat],
+    tuple[float, float],
     pydantic.BeforeValidator(_as_pair),
     pydantic.AfterValidator(_ordered),
 ]

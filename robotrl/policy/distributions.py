@@ -1,7 +1,7 @@
 """What a network's output means. Each class holds a batch, one state to a row."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
@@ -11,6 +11,20 @@ from torch import Tensor
 _LOG_VARIANCE_RANGE = (-12.0, 4.0)
 # The network's second output moves log σ² only this much, so σ shrinks more slowly than μ learns.
 VARIANCE_GAIN = 0.2
+
+
+class Stochastic(Protocol):
+    """What a policy gradient needs of a distribution."""
+
+    def mode(self) -> Tensor: ...
+
+    def sample(self, random: np.random.Generator) -> Tensor: ...
+
+    def log_prob(self, action: Tensor) -> Tensor: ...
+
+    def entropy(self) -> Tensor: ...
+
+    def divergence_to(self, other: Self) -> Tensor: ...
 
 
 class Gaussian(NamedTuple):
@@ -34,6 +48,13 @@ class Gaussian(NamedTuple):
     def sample(self, random: np.random.Generator) -> Tensor:
         noise = torch.from_numpy(random.standard_normal(self.mean.shape, np.float32))
         return torch.addcmul(self.mean, self.variance.sqrt(), noise.to(self.mean.device))
+
+    def squashed_sample(self, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """tanh of a sample, and the log of its density. Gradients flow through both."""
+        sample = self.sample(random)
+        # log(1 - tanh²), in a form that stays finite
+        log_slope = 2 * (math.log(2) - sample - torch.nn.functional.softplus(-2 * sample))
+        return sample.tanh(), self.log_prob(sample) - log_slope.sum(-1)
 
     def log_prob(self, action: Tensor) -> Tensor:
         """log P(a|s) = -½ Σ [(a - μ)² / σ² + log σ² + log 2π]"""
@@ -92,6 +113,9 @@ class QValues(NamedTuple):
 
     def of(self, action: Tensor) -> Tensor:
         return self.values.gather(-1, action[..., None]).mean((-2, -1))
+
+    def max(self) -> Tensor:
+        return self.values.amax(-1).mean(-1)
 
 
 class Deterministic(NamedTuple):

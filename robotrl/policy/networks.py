@@ -2,21 +2,26 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
 from robotrl.core.errors import RobotrlError
+from robotrl.core.limits import MAX_NETWORK_BYTES, check_bytes
 from robotrl.core.state import State
 
-Activation = Literal["relu", "silu", "elu", "tanh"]
+Activation = Literal["relu", "silu", "elu", "tanh", "leaky_relu", "gelu", "mish"]
 ACTIVATIONS: dict[Activation, type[nn.Module]] = {
     "relu": nn.ReLU,
     "silu": nn.SiLU,
     "elu": nn.ELU,
     "tanh": nn.Tanh,
+    "leaky_relu": nn.LeakyReLU,
+    "gelu": nn.GELU,
+    "mish": nn.Mish,
 }
+_BYTES_PER_WEIGHT = 40  # itself, its gradient, the optimiser's moments, and a checkpoint's copies
 
 Convolution = tuple[int, int, int]  # channels, kernel size, stride
 ATARI_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
@@ -28,10 +33,11 @@ class Architecture:
     inputs: tuple[int, ...]  # (features,), or (channels, height, width)
     hidden: tuple[int, ...]
     outputs: int
-    activation: Activation = "relu"
+    activation: Activation | tuple[Activation, ...] = "relu"  # for all hidden layers, or for each
     layer_norm: bool = False
     convolutions: tuple[Convolution, ...] = ()
     extra_inputs: int = 0  # joined to the features, for Q(s, a)
+    module: str | None = None  # the name of a user's own module, in place of the convolutions
 
 
 def convolutions_for(inputs: tuple[int, ...]) -> tuple[Convolution, ...]:
@@ -54,34 +60,60 @@ class Stateful(nn.Module):
 
 
 class Network(nn.Module):
-    def __init__(self, architecture: Architecture) -> None:
+    """An encoder, hidden layers and a linear head. A user's own module is the encoder."""
+
+    def __init__(self, architecture: Architecture, own: type[nn.Module] | None = None) -> None:
         super().__init__()
         self.architecture = architecture
         # torch's own initialisation would draw from the user's global generator.
         with torch.random.fork_rng(devices=[]):
-            self.encoder = encoder(architecture.inputs[0], architecture.convolutions)
-            features = self.encoder(torch.zeros(1, *architecture.inputs)).shape[1]
-            widths = (features + architecture.extra_inputs, *architecture.hidden)
+            inputs = architecture.inputs
+            self.encoder = own(inputs) if own else encoder(inputs[0], architecture.convolutions)
+            self.encoder.eval()  # or dropout and batch statistics would change what it computes
+            widths = (self._features() + architecture.extra_inputs, *architecture.hidden)
+            check_weights((*widths, architecture.outputs))
             self.body = nn.Sequential()
-            for inputs, outputs in pairwise(widths):
-                self.body.append(nn.Linear(inputs, outputs))
+            names = architecture.activation
+            names = (names,) * len(architecture.hidden) if isinstance(names, str) else names
+            for (before, after), name in zip(pairwise(widths), names, strict=True):
+                self.body.append(nn.Linear(before, after))
                 if architecture.layer_norm:
-                    self.body.append(nn.LayerNorm(outputs, elementwise_affine=False))
-                self.body.append(ACTIVATIONS[architecture.activation]())
+                    self.body.append(nn.LayerNorm(after, elementwise_affine=False))
+                self.body.append(ACTIVATIONS[name]())
             self.head = nn.Linear(widths[-1], architecture.outputs)
 
-    def initialise(self, generator: torch.Generator, head_gain: float) -> None:
+    @torch.no_grad()
+    def _features(self) -> int:
+        features = self.encoder(torch.zeros(2, *self.architecture.inputs))
+        if not (isinstance(features, Tensor) and features.ndim == len(features) == 2):
+            got = tuple(features.shape) if isinstance(features, Tensor) else type(features).__name__
+            raise RobotrlError(
+                f"{self.architecture.module} must return one tensor of shape (rows, features). "
+                f"For 2 rows it returned {got}."
+            )
+        return features.shape[1]
+
+    def initialise(self, generator: torch.Generator, head_gain: float = 0.01) -> Self:
         """Orthogonal weights. A small `head_gain` starts every output near its bias."""
-        for layer in weighted_layers(self):
+        kept = weighted_layers(self.encoder) if self.architecture.module else []
+        for layer in weighted_layers(self)[len(kept) :]:
             nn.init.orthogonal_(
                 layer.weight, head_gain if layer is self.head else 2**0.5, generator
             )
             # With no bias, an observation that never varies would switch every unit off.
             spread = 0 if layer is self.head else 0.1
             nn.init.uniform_(layer.bias, -spread, spread, generator)
+        return self
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.body(self.encoder(x)))
+    def features(self, x: Tensor) -> Tensor:
+        """What the head sees."""
+        return self.body(self.encoder(x))
+
+    def forward(self, x: Tensor, extras: Tensor | None = None) -> Tensor:
+        """With `extras`, `(rows, extra_inputs)`, it is a function of pairs, such as Q(s, a)."""
+        if extras is None:
+            return self.head(self.features(x))
+        return self.head(self.body(torch.cat([self.encoder(x), extras], dim=-1)))
 
     def for_each(self, x: Tensor, extras: Tensor) -> Tensor:
         """The output for each row with each of `extras`, `(rows or 1, count, extra_inputs)`."""
@@ -90,8 +122,16 @@ class Network(nn.Module):
         return self.head(self.body(pairs))
 
 
+def check_weights(widths: tuple[int, ...]) -> tuple[int, ...]:
+    """Refuse layers of these widths, if training them would pass the limit."""
+    weights = sum(before * after for before, after in pairwise(widths))
+    what = f"Training a network of {weights:,} weights"
+    check_bytes(weights * _BYTES_PER_WEIGHT, MAX_NETWORK_BYTES, what, "Make hidden smaller")
+    return widths
+
+
 def weighted_layers(module: nn.Module) -> list[Any]:
-    """The layers that have parameters. Each has a weight and a bias."""
+    """The linear and convolutional layers."""
     return [layer for layer in module.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -11,19 +11,20 @@ from typing import Any
 import pydantic
 
 import robotrl
+from robotrl.bundles.bundle import CodeRecord
 from robotrl.core.errors import RobotrlError, existing
 from robotrl.core.files import LOCK, locked, write_atomically, write_csv
 from robotrl.core.state import State, prefixed, section
-from robotrl.policy.policy import Brain, Policy, PolicySpec
-from robotrl.runs import storage
+from robotrl.policy.policy import Policy
+from robotrl.runs import migrations, storage, stored_policy
 from robotrl.runs.metrics import History
 from robotrl.runs.robot_io import RobotIO
 from robotrl.sources.record import TaskRecord
 
-RECORD, BUNDLE, METRICS = "run.json", "task.zip", "metrics.csv"
+RECORD, METRICS = "run.json", "metrics.csv"
+_TASK = "task"  # a user's files are in task.zip, agent.zip and so on
 POLICY, CHECKPOINT = "policy.safetensors", "checkpoint.safetensors"
 _STARTING = ".starting"  # marks a folder that a launch took, and has not yet made a run of
-_SPEC = pydantic.TypeAdapter(PolicySpec)
 _LIBRARIES = ("mujoco", "gymnasium", "torch", "stable-baselines3", "numpy")
 
 
@@ -39,6 +40,7 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     algo: str
     settings: dict[str, Any]
     run: dict[str, Any]
+    code: dict[str, CodeRecord] = {}  # the user's own "agent", and each module that a setting names
     started_from: str | None = None  # the identity of the run that gave the first weights
     interface: RobotIO | None = None
     versions: dict[str, str] = pydantic.Field(default_factory=_versions)
@@ -46,7 +48,7 @@ class RunRecord(pydantic.BaseModel, frozen=True):
 
 @contextmanager
 def claiming(path: Path) -> Iterator[None]:
-    """Trajectory a folder for a new run. It must hold nothing of anyone's."""
+    """Take a folder for a new run. It must hold nothing of anyone's."""
     _check_free(path)
     with locked(path):
         _check_free(path)  # another launch may have come and gone
@@ -65,66 +67,96 @@ def _check_free(path: Path) -> None:
 
 
 class RunFolder:
-    def __init__(self, path: Path, content: dict[str, Any]) -> None:
-        self.path, self._content = path, content
-        self.record = RunRecord.model_validate(content)
+    def __init__(
+        self,
+        path: Path,
+        content: dict[str, Any],
+        version: int = storage.FORMAT,
+        trust: bool = False,
+    ) -> None:
+        """`trust` allows the user's agent and modules that it holds."""
+        self.path, self._content, self.trust = path, content, trust
         self.identity = storage.checksum(content)  # each other file names the run that it is of
+        if version == 1:
+            settings = migrations.upgraded_settings(content["algo"], content["settings"])
+            content = content | {"settings": settings}
+        self.record = RunRecord.model_validate(content)
+        self.classes: dict[str, type] = {}  # those of `record.code` that are at hand
 
     @classmethod
-    def open(cls, path: str | Path) -> "RunFolder":
+    def open(cls, path: str | Path, trust: bool = False) -> "RunFolder":
         path = existing(path, "run")
         if not (path / RECORD).is_file():
             hint = " Unzip it first." if path.suffix == ".zip" else ""
             if inner := [*path.glob(f"*/{RECORD}"), *path.glob(f"runs/*/*/*/{RECORD}")]:
                 hint = f" Did you mean '{inner[0].parent}'?"
             raise RobotrlError(f"'{path}' is not a run's folder: it has no {RECORD}.{hint}")
-        return cls(path.absolute(), storage.read_json(path / RECORD))
+        version, content = storage.read_versioned(path / RECORD)
+        return cls(path.absolute(), content, version, trust)
 
-    def commit(self, bundle: bytes | None) -> None:
+    def commit(self, bundle: bytes | None, code: Mapping[str, bytes | None]) -> None:
         """Make the folder a run. The record comes last, so a run always has its other files."""
-        if bundle:
-            write_atomically(self.path / BUNDLE, bundle)
+        for name, content in {_TASK: bundle, **code}.items():
+            if content:
+                write_atomically(self.path / f"{name}.zip", content)
         storage.write_json(self.path / RECORD, self._content)
         (self.path / _STARTING).unlink()
 
     def read_bundle(self) -> bytes | None:
-        if not self.record.task.bundle_sha256:
+        return self._read_zip(_TASK, self.record.task.bundle_sha256)
+
+    def read_class(self, name: str) -> type:
+        """One of `record.code`. This runs the user's code."""
+        if name not in self.classes:
+            record = self.record.code[name]
+            bundle = self._read_zip(name, record.bundle_sha256)
+            self.classes[name] = record.revive(bundle, self.trust)
+        return self.classes[name]
+
+    def _read_zip(self, name: str, sha256: str | None) -> bytes | None:
+        if not sha256:
             return None
-        bundle = existing(self.path / BUNDLE, "copy of the task").read_bytes()
-        if hashlib.sha256(bundle).hexdigest() != self.record.task.bundle_sha256:
-            raise storage.damaged(self.path / BUNDLE)
+        path = existing(self.path / f"{name}.zip", f"copy of the {name}")
+        if hashlib.sha256(bundle := path.read_bytes()).hexdigest() != sha256:
+            raise storage.damaged(path)
         return bundle
 
     def write_checkpoint(self, state: State, history: History) -> None:
         self._write(CHECKPOINT, state | prefixed("history", history.state()))
 
     def read_checkpoint(self) -> tuple[State, History]:
-        state, _ = self._read(CHECKPOINT)
-        return state, History.from_state(section("history", state))
+        state, notes = self._read(CHECKPOINT)
+        if notes["format"] == 1:
+            kind = self._read(POLICY)[1]["spec"]["kind"]
+            state = migrations.upgraded_checkpoint(state, self.record.algo, kind)
+        return state, self._history(state, notes["format"])
 
-    def write_policy(self, brain: Brain, history: History) -> None:
-        self._write_brain(POLICY, brain, prefixed("history", history.state()))
+    def write_policy(self, policy: Policy, history: History) -> None:
+        state, notes = stored_policy.taken_apart(policy)
+        self._write(POLICY, state | prefixed("history", history.state()), **notes)
         write_csv(self.path / METRICS, history.rows)
 
     def read_policy(self) -> tuple[Policy, History]:
-        policy, state = self._read_brain(POLICY)
-        return policy, History.from_state(section("history", state))
+        state, notes = self._read(POLICY)
+        return self._policy(state, notes), self._history(state, notes["format"])
 
-    def write_snapshot(self, number: int, brain: Brain) -> None:
-        self._write_brain(f"snapshots/{number}.safetensors", brain, {})
+    def write_snapshot(self, number: int, policy: Policy) -> None:
+        state, notes = stored_policy.taken_apart(policy)
+        self._write(f"snapshots/{number}.safetensors", state, **notes)
 
     def read_snapshot(self, number: int) -> Policy:
-        return self._read_brain(f"snapshots/{number}.safetensors")[0]
+        return self._policy(*self._read(f"snapshots/{number}.safetensors"))
 
-    def _write_brain(self, name: str, brain: Brain, more: State) -> None:
-        spec = _SPEC.dump_python(brain.spec, mode="json")
-        self._write(name, prefixed("brain", brain.state()) | more, spec=spec)
+    def _policy(self, state: State, notes: dict[str, Any]) -> Policy:
+        if notes["format"] == 1:
+            state, notes = migrations.upgraded_policy(state, notes)
+        return stored_policy.put_together(state, notes, self.read_class)
 
-    def _read_brain(self, name: str) -> tuple[Policy, State]:
-        state, notes = self._read(name)
-        brain = Brain(_SPEC.validate_python(notes["spec"]))
-        brain.restore(section("brain", state))
-        return Policy(brain), state
+    def _history(self, state: State, version: int) -> History:
+        history = section("history", state)
+        if version == 1:
+            history = migrations.upgraded_history(history, self.record.interface is not None)
+        return History.from_state(history)
 
     def _write(self, name: str, state: State, **notes: Any) -> None:
         storage.write_arrays(self.path / name, state, notes | {"run": self.identity, "file": name})

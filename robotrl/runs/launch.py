@@ -2,16 +2,31 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from robotrl.catalog import agent_class
+from robotrl.audit.tasks import require_sound
+from robotrl.bundles.bundle import CodeRecord
 from robotrl.core.errors import RobotrlError
 from robotrl.core.files import file_name, locked, unused
+from robotrl.core.progress import say
 from robotrl.core.settings import read_toml
 from robotrl.core.state import section
-from robotrl.runs.config import Budget, RunConfig, RunSettings, as_task_settings, overlaid
+from robotrl.runs.algorithm import Algorithm, AlgorithmLike
+from robotrl.runs.config import (
+    AGENT,
+    OWNERS,
+    Budget,
+    RunConfig,
+    RunSettings,
+    as_task_settings,
+    owned_by,
+    updated,
+)
+from robotrl.runs.decline import warn_of_decline
 from robotrl.runs.folder import RunFolder, RunRecord, claiming
+from robotrl.runs.learner import opened
 from robotrl.runs.robot_io import RobotIO
 from robotrl.runs.run import Run
 from robotrl.runs.trainer import Callback, Trainer
@@ -21,7 +36,7 @@ from robotrl.sources.source import TaskLike
 
 def train(
     task: TaskLike,
-    algo: str | None = None,
+    algo: AlgorithmLike | None = None,
     *,
     out: str | Path | None = None,
     config: str | Path | None = None,
@@ -37,14 +52,17 @@ def train(
     task's. They win over those in the TOML file `config`.
     """
     values = read_toml(config) if config else {}
-    values |= as_task_settings(values.pop("task", {}))
-    values = overlaid(values, {"algo": algo} | settings | as_task_settings(task_settings or {}))
+    for owner in OWNERS:
+        values |= owned_by(owner, values.pop(owner, {}))
+    values = updated(values, {"algo": algo} | settings | as_task_settings(task_settings or {}))
     run_config = RunConfig.of(task, values.pop("algo", "ppo"), values)
     name = f"{file_name(run_config.source.name)}-{run_config.algo}-seed{run_config.run.seed}"
     path = Path(out).expanduser() if out else unused(Path("runs", name))
     if isinstance(start_from, Run):
         start_from = start_from.path
     origin = RunFolder.open(start_from) if start_from else None
+    for warning in require_sound(run_config.source):
+        say(warning, quiet)
     return train_config(run_config, path, origin=origin, callback=callback, quiet=quiet)
 
 
@@ -62,23 +80,33 @@ def train_config(
         if origin:
             trainer.agent.start_from(section("agent", origin.read_checkpoint()[0]))
         task, bundle = stored or TaskRecord.of(run_config.source)
+        code = run_config.bundled_code()
         record = RunRecord(
             task=task,
             algo=run_config.algo,
-            settings=run_config.settings.model_dump(),
+            settings=run_config.settings.model_dump(mode="json"),
+            code={name: each.record for name, each in code.items()},
             run=run_config.run.model_dump() | {"learner_threads": trainer.learner_threads},
             started_from=origin.identity if origin else None,
             interface=RobotIO.of(run_config.source),
         )
         resources.enter_context(claiming(path))
         folder = RunFolder(path.absolute(), record.model_dump(mode="json"))
+        folder.classes |= run_config.own_code
         trainer.keep_snapshot(folder)
         trainer.save(folder)
-        if not stored:
-            task.mark_as_own()
-        folder.commit(bundle)
+        kept: list[TaskRecord | CodeRecord] = []
+        if not stored:  # a study has done this already
+            kept = [task, *(each.record for each in code.values())]
+        for each in kept:
+            each.mark_as_own()
+        folder.commit(bundle, {name: each.data for name, each in code.items()})
+        for each in kept:
+            if summary := each.summary():
+                is_lost = not (each.code or getattr(each, "id", None))
+                say(summary, quiet and not is_lost)
         trainer.run(folder, callback, quiet)
-    return Run(folder, run_config.source)
+    return _ended(folder, run_config, quiet)
 
 
 def resume(
@@ -87,32 +115,70 @@ def resume(
     steps: int | None = None,
     seconds: float | None = None,
     task: TaskLike | None = None,
+    algo: AlgorithmLike | None = None,
     trust: bool = False,
     callback: Callback | None = None,
     quiet: bool = False,
 ) -> Run:
-    """Go on from a run's last checkpoint. `steps` or `seconds` is a new total budget."""
+    """Go on from a run's last checkpoint. `steps` or `seconds` is a new total budget.
+
+    `task` and `algo` stand in for the user's own code that the run holds.
+    """
     if not isinstance(run, Run):
-        run = Run(RunFolder.open(run), task, trust)
+        run = Run(RunFolder.open(run, trust), task, trust)
     folder, record = run.folder, run.folder.record
+    folder.trust |= trust
+    if algo:
+        _replace_agent(folder, Algorithm.of(algo))
+    code = {name: folder.read_class(name) for name in record.code}
+    algorithm, settings = opened(record.algo, record.settings, code)
     source = record.task.replaced_by(task, folder.read_bundle()) if task else run.source
     if task:
         record.task.check_unchanged(source)
+    budget = None
+    if steps is not None or seconds is not None:
+        budget = Budget.parse({"steps": steps, "seconds": seconds}, "budget")
+    config = RunConfig(source, algorithm, settings, run.history.budget, RunSettings(**record.run))
+    return resume_config(config, folder, callback, quiet, budget)
+
+
+def resume_config(
+    run_config: RunConfig,
+    folder: RunFolder,
+    callback: Callback | None = None,
+    quiet: bool = True,
+    new_budget: Budget | None = None,
+) -> Run:
+    """Go on with the run that `run_config` began in `folder`."""
+    folder.classes |= run_config.own_code
     with locked(folder.path), ExitStack() as resources:
         state, history = folder.read_checkpoint()
-        if steps is not None or seconds is not None:
-            history.budget = Budget.parse({"steps": steps, "seconds": seconds}, "budget")
+        if new_budget:
+            history.budget = new_budget
             if history.progress >= 1:
                 raise RobotrlError(
                     f"The run has already had {history.steps:,} steps and {history.seconds:.0f} s. "
                     f"A new budget is a total, so it must be more than that, not {history.budget}."
                 )
-        settings = agent_class(record.algo).Settings.parse(record.settings, record.algo)
-        trainer = Trainer(
-            RunConfig(source, record.algo, settings, history.budget, RunSettings(**record.run)),
-            resources,
-        )
+        trainer = Trainer(replace(run_config, run=RunSettings(**folder.record.run)), resources)
         trainer.restore(state, history)
         del state  # it can hold a copy of the replay memory
         trainer.run(folder, callback, quiet)
-    return Run(folder, source)
+    return _ended(folder, run_config, quiet)
+
+
+def _ended(folder: RunFolder, run_config: RunConfig, quiet: bool) -> Run:
+    run = Run(folder, run_config.source)
+    if not quiet:
+        warn_of_decline(run)
+    return run
+
+
+def _replace_agent(folder: RunFolder, algorithm: Algorithm) -> None:
+    if algorithm.name != folder.record.algo:
+        raise RobotrlError(
+            f"The run was trained with {folder.record.algo}, so {algorithm.name} cannot go on "
+            "with it. To begin a new run from its weights, use train's --start-from."
+        )
+    if algorithm.own:
+        folder.classes[AGENT] = algorithm.own

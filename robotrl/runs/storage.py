@@ -13,14 +13,14 @@ from robotrl.core.errors import RobotrlError
 from robotrl.core.files import replacing, write_atomically
 from robotrl.core.state import State
 
-FORMAT = 1
+FORMAT = 2
 
 
 def damaged(path: Path) -> RobotrlError:
     return RobotrlError(f"'{path}' is truncated or was altered. Restore it from a copy.")
 
 
-def checksum(content: Any, arrays: State | None = None) -> str:
+def checksum(content: object, arrays: State | None = None) -> str:
     digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode())
     for name, array in sorted((arrays or {}).items()):
         digest.update(f"{name} {array.dtype} {array.shape}".encode())
@@ -35,6 +35,11 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    return read_versioned(path)[1]
+
+
+def read_versioned(path: Path) -> tuple[int, dict[str, Any]]:
+    """A JSON file's format, and its content."""
     try:
         content = json.loads(path.read_bytes())
         is_newer, stored = content["format"] > FORMAT, content.pop("sha256", None)
@@ -47,8 +52,7 @@ def read_json(path: Path) -> dict[str, Any]:
         )
     if stored != checksum(content):
         raise damaged(path)
-    del content["format"]
-    return content
+    return content.pop("format"), content
 
 
 def write_arrays(path: Path, arrays: State, notes: dict[str, Any]) -> None:
@@ -58,7 +62,7 @@ def write_arrays(path: Path, arrays: State, notes: dict[str, Any]) -> None:
         name: np.stack([a.real, a.imag], -1) for name, a in arrays.items() if a.dtype.kind == "c"
     }
     arrays |= pairs
-    notes = notes | {"complex": sorted(pairs)}
+    notes = notes | {"format": FORMAT, "complex": sorted(pairs)}
     metadata = {"notes": json.dumps(notes), "sha256": checksum(notes, arrays)}
     with replacing(path) as partial:
         # `save_file` would hide a full disk in an error of its own, and leave a file of its own.
@@ -79,4 +83,4 @@ def read_arrays(path: Path) -> tuple[State, dict[str, Any]]:
         raise damaged(path)
     for name in notes.pop("complex"):
         arrays[name] = arrays[name].view(f"c{2 * arrays[name].itemsize}")[..., 0]
-    return arrays, notes
+    return arrays, {"format": 1} | notes  # the first format did not name itself

@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from robotrl.agents.agent import Agent
-from robotrl.catalog import agent_class
 from robotrl.core.errors import RobotrlError, import_extra
 from robotrl.core.limits import usable_cores
 from robotrl.core.progress import progress, say
@@ -27,6 +25,7 @@ Callback = Callable[[Metrics], bool | None]
 """Sees each row of metrics. If it returns True, the run stops, and can be resumed."""
 
 _MOST_LEARNER_THREADS = 8
+_MOST_IDLE_ROUNDS = 1000
 _WIDE = 512  # narrower layers run faster on one thread than on several
 
 
@@ -34,20 +33,41 @@ class Trainer:
     def __init__(self, config: RunConfig, resources: ExitStack) -> None:
         """`resources` closes the env, and gives torch its threads back."""
         self.config, self.history = config, History(config.budget)
-        env = config.source.vector_env(config.settings.num_envs, config.run.threads)
+        env = config.source.vector_env(config.settings.num_envs, config.run.threads, training=True)
         self.stream = EnvStream(resources.enter_context(closing(env)))
         self.stream.reset(derive_seed(config.run.seed, Purpose.TRAINING))
         self.learner_threads = config.run.learner_threads or self._fitting_threads()
         resources.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(self.learner_threads)
-        self.agent: Agent = agent_class(config.algo)(self.stream, config.settings, config.run.seed)
+        with self._seeded_torch():
+            self.agent = config.algorithm.agent(self.stream, config.settings, config.run.seed)
+        self._check_agent()
         self.agent.has_spare_core = (config.run.threads or usable_cores()) > self.learner_threads
         self._tensorboard = config.run.tensorboard and import_extra(
             "torch.utils.tensorboard", "tensorboard"
         )
 
+    @contextmanager
+    def _seeded_torch(self) -> Iterator[None]:
+        """A user's agent may draw from torch's global generator. The run repeats all the same."""
+        generator = torch.default_generator
+        saved = generator.get_state()
+        generator.manual_seed(derive_seed(self.config.run.seed, Purpose.AGENT, self.stream.steps))
+        try:
+            yield
+        finally:
+            generator.set_state(saved)
+
+    def _check_agent(self) -> None:
+        if not hasattr(self.agent, "stream"):
+            raise RobotrlError(
+                f"{self.config.algo}.__init__ must call super().__init__(stream, settings, seed)."
+            )
+        self.agent.to_policy()
+
     def _fitting_threads(self) -> int:
-        heavy = self.stream.layout.image or max(self.config.settings.hidden) >= _WIDE
+        hidden = getattr(self.config.settings, "hidden", None) or (0,)
+        heavy = self.stream.layout.image or max(hidden) >= _WIDE
         return min(self.config.run.threads or usable_cores(), _MOST_LEARNER_THREADS) if heavy else 1
 
     def restore(self, state: State, history: History) -> None:
@@ -58,17 +78,17 @@ class Trainer:
 
     def save(self, folder: RunFolder) -> None:
         """The checkpoint goes first: the other files can be made again from it."""
-        brain, history = self.agent.brain, self.history
-        if not all(np.isfinite(array).all() for array in brain.state().values()):
+        policy, history = self.agent.to_policy(), self.history
+        if not all(np.isfinite(array).all() for array in policy.network.state().values()):
             raise RobotrlError("The policy's weights became NaN or infinite. Lower learning_rate.")
         state = prefixed("agent", self.agent.state(final=history.progress >= 1))
         folder.write_checkpoint(state | prefixed("stream", self.stream.state()), history)
-        folder.write_policy(brain, history)
+        folder.write_policy(policy, history)
 
     def keep_snapshot(self, folder: RunFolder) -> None:
         history = self.history
         if history.snapshot_is_due(self.config.run.snapshots):
-            folder.write_snapshot(len(history.snapshots), self.agent.brain)
+            folder.write_snapshot(len(history.snapshots), self.agent.to_policy())
             history.snapshots.append((history.steps, history.seconds))
 
     def run(self, folder: RunFolder, callback: Callback | None, quiet: bool) -> None:
@@ -82,8 +102,7 @@ class Trainer:
             saved = time.monotonic()
             began, stop = saved - history.seconds, False
             while history.progress < 1 and not (stop or signals):
-                self.stream.set_progress(history.progress)
-                figures = self.agent.iterate(history.progress)
+                figures = self._round()
                 history.note(self.stream, time.monotonic() - began)
                 self.keep_snapshot(folder)
                 if history.row_is_due():
@@ -97,6 +116,15 @@ class Trainer:
             self.save(folder)
             if signals:
                 say(f"Saved. Go on with: robotrl resume '{folder.path}'", quiet)
+
+    def _round(self) -> Mapping[str, float]:
+        self.stream.set_progress(self.history.progress)
+        with self._seeded_torch():
+            for _ in range(_MOST_IDLE_ROUNDS):
+                figures = self.agent.iterate(self.history.progress)
+                if self.stream.steps > self.history.steps:
+                    return figures or {}
+        raise RobotrlError(f"{self.config.algo}.iterate never steps the env, so it would not end.")
 
     @contextmanager
     def _logging(self, path: Path) -> Iterator[Callable[[Metrics], None]]:
@@ -138,7 +166,7 @@ def _deferred_signals() -> Iterator[list[int]]:
         for number, handler in handlers.items():
             signal.signal(number, handler)
 
-    def note(number: int, _: Any) -> None:
+    def note(number: int, _: object) -> None:
         received.append(number)
         restore()
 

@@ -1,6 +1,6 @@
 """Look-ahead: the policy proposes futures, the simulator plays them, and the value picks one."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -30,14 +30,14 @@ class Planner:
 
     def __init__(
         self,
-        policy: Any,
+        policy: object,
         source: TaskSource,
         stream: EnvStream,
         settings: Lookahead,
         random: np.random.Generator,
         threads: int | None,
     ) -> None:
-        if not isinstance(policy, Policy) or not (policy.spec.critic or policy.spec.kind == "q"):
+        if not isinstance(policy, Policy) or not policy.has_value:
             raise RobotrlError(
                 "Look-ahead needs a learned value of states, and this policy has none. ppo, dqn, "
                 "reinforce with its baseline, sb3-ppo, sb3-a2c and sb3-dqn learn one."
@@ -65,14 +65,13 @@ class Planner:
         action = first = policy.propose(imagined.obs, lean)
         for ahead in range(self._settings.horizon):
             step = imagined.step(action, going)
-            scores += policy.spec.gamma**ahead * np.where(going, step.reward, 0)  # Σ γᵏ·r
+            scores += policy.gamma**ahead * np.where(going, step.reward, 0)  # Σ γᵏ·r
             scores[going & step.info["is_diverged"]] = -np.inf
             going = going & ~step.terminated & ~step.info["is_diverged"]
             paths.append(imagined.task.subject_position().copy())
             action = policy.propose(step.obs, lean)
-        scores += (
-            policy.spec.gamma**self._settings.horizon * going * policy.value(imagined.obs)
-        )  # γᴴ·V
+        value = policy.value(imagined.obs, step.info.get("critic_obs"))
+        scores += policy.gamma**self._settings.horizon * going * value  # γᴴ·V
 
         self.scores = scores.reshape(-1, futures)
         self.paths = np.stack(paths, axis=1).reshape(real.rows, futures, -1, 3)

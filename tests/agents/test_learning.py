@@ -132,7 +132,7 @@ def test_seventeen_actuators_get_one_head_each():
 )
 def test_one_sample_batches_stay_finite(algo, settings):
     run = trained(Aim, algo, 40, num_envs=1, **settings)
-    assert all(np.isfinite(array).all() for array in run.policy.brain.state().values())
+    assert all(np.isfinite(array).all() for array in run.policy.network.state().values())
 
 
 @pytest.mark.parametrize(
@@ -150,5 +150,5 @@ def test_an_unsupported_space_is_named(member, space):
 
 def test_ppo_holds_the_observations_scale_once_its_steps_are_small():
     run = robotrl.train("CartSwingUp-v0", steps=2000, snapshots=4, quiet=True, **QUICK["ppo"])
-    early, late, last = (run.snapshot(at).policy.brain.normalizer.scale for at in (1, 3, 4))
+    early, late, last = (run.snapshot(at).policy.network.normalizer.scale for at in (1, 3, 4))
     assert late.equal(last) and not early.equal(last)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from toys import Steady, agent_on, stream_of
 
 from robotrl import RobotrlError
-from robotrl.agents.dqn import q_loss, q_target
-from robotrl.agents.optimizer import Optimizer
+from robotrl.agents import SOAP, play_steps
+from robotrl.agents.dqn import double_q_target, q_loss, q_target
 from robotrl.agents.ppo import clipped_loss
 from robotrl.agents.reinforce import reinforce_loss
 from robotrl.agents.returns import discounted_sums, generalized_advantages
@@ -95,8 +95,8 @@ def test_the_q_target_and_loss():
         QValues(torch.tensor([[[9.0, 2]], [[9, 2]]])),
     )
     reward, discount = torch.ones(2), torch.tensor([0.5, 0])
-    assert q_target(reward, discount, judge, judge).tolist() == [5.5, 1]
-    assert q_target(reward, discount, chooser, judge).tolist() == [2, 1]  # double Q
+    assert q_target(reward, discount, judge).tolist() == [5.5, 1]
+    assert double_q_target(reward, discount, judge, chooser).tolist() == [2, 1]  # double Q
     q = torch.tensor([1.0, 4], requires_grad=True)
     (loss := q_loss(q, torch.tensor([2.0, 1]))).backward()
     assert (loss.item(), q.grad.tolist()) == (5, [-1, 3])
@@ -109,30 +109,36 @@ def test_q_is_the_mean_over_heads():
 @pytest.mark.parametrize(("to_go", "expected"), [(True, [3, 4, 4]), (False, [3, 3, 3])])
 def test_reinforce_returns(to_go, expected):
     agent = agent_on(
-        "reinforce", stream_of(Steady, 1), gamma=0.5, baseline=False, reward_to_go=to_go
+        "reinforce",
+        stream_of(Steady, 1),
+        gamma=0.5,
+        baseline=False,
+        reward_to_go=to_go,
+        scale_rewards=False,
     )
     end, obs = column(False, False, True), np.ones((3, 1, 1))
     steps = Transition(obs, column(1.0, 2, 4), obs, end, end, column(True, True, True), end)
-    assert agent.returns(steps).ravel().tolist() == expected
+    assert agent.weights(steps, agent.returns(steps)).tolist() == expected
 
 
 def test_the_unclipped_sample_is_what_is_scored():
-    rollout = agent_on("ppo", stream_of(Steady), initial_std=3).collect(50)
+    agent = agent_on("ppo", stream_of(Steady), initial_std=3)
+    rollout = play_steps(agent.stream, agent.policy, agent.random, 50)
     assert rollout.action.std().item() == pytest.approx(3, rel=0.15)
 
 
 def test_the_critic_keeps_its_estimates_when_its_units_change():
     agent, obs = agent_on("ppo", stream_of(Steady)), np.random.default_rng(0).normal(size=(2, 3, 1))
-    agent.critic_targets(np.array([1.0, 2]))
-    before = agent.values(obs)
-    agent.critic_targets(np.array([100.0, 300]))
-    assert agent.values(obs) == pytest.approx(before, abs=1e-4)
+    agent.critic.targets(np.array([1.0, 2]))
+    before = agent.critic.values(obs)
+    agent.critic.targets(np.array([100.0, 300]))
+    assert agent.critic.values(obs) == pytest.approx(before, abs=1e-4)
 
 
 def test_the_optimizer_solves_a_badly_conditioned_regression():
     torch.manual_seed(0)
     layer, x = torch.nn.Linear(2, 2), torch.randn(256, 2) @ torch.tensor([[1, 1], [0.03, -0.03]])
-    truth, optimizer = torch.tensor([[3.0, -3], [1, 2]]), Optimizer(layer, max_grad_norm=10)
+    truth, optimizer = torch.tensor([[3.0, -3], [1, 2]]), SOAP(layer, max_grad_norm=10)
     for step in range(1500):
         optimizer.minimise((layer(x) - x @ truth.T).square().mean(), 0.1 * (1 - step / 1500))
     assert torch.allclose(layer.weight, truth, atol=0.02)

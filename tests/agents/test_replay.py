@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import Counting, agent_on, stream_of
 
-from robotrl.agents.replay import Replay
+from robotrl.agents import ActionLayout, Replay, play_steps
 from robotrl.experience.stream import EnvStream
 from robotrl.sources.source import TaskSource
 
@@ -14,7 +14,7 @@ MODES = ["NextStep", "SameStep", "Disabled"]
 @given(st.sampled_from(MODES), st.integers(1, 5), st.integers(1, 3), st.integers(3, 200))
 def test_no_sample_crosses_the_end_of_an_episode(mode, n_steps, envs, steps):
     stream = stream_of(Counting, envs, mode)
-    replay = Replay(64 * envs, stream.obs, heads=1)
+    replay = Replay(stream, ActionLayout.of(Counting.action_space), 64 * envs)
     for _ in range(steps):
         chosen = stream.obs[:, 1:].astype(int)
         replay.add(stream.step(np.zeros((envs, 1), "f4")), chosen, stream.obs)
@@ -30,7 +30,8 @@ def test_no_sample_crosses_the_end_of_an_episode(mode, n_steps, envs, steps):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_no_rollout_step_spans_two_episodes(mode):
-    steps = agent_on("ppo", stream_of(Counting, 3, mode)).collect(40).steps
+    agent = agent_on("ppo", stream_of(Counting, 3, mode))
+    steps = play_steps(agent.stream, agent.policy, agent.random, 40).steps
     valid = steps.valid
     assert np.array_equal(
         steps.next_obs[valid] - steps.obs[valid], np.tile([0, 1], (valid.sum(), 1))
@@ -43,7 +44,7 @@ def test_no_rollout_step_spans_two_episodes(mode):
 def test_frames_are_stored_once_and_stacked_again():
     stream = EnvStream(TaskSource.of("CliffCarPixels-v0", {"max_episode_steps": 9}).vector_env(2))
     stream.reset(seed=0)
-    replay, seen = Replay(128, stream.obs, heads=1, frames=4), []
+    replay, seen = Replay(stream, ActionLayout.of(Counting.action_space, bins=3), 128), []
     for at in range(100):  # more than it holds
         seen.append(step := stream.step(np.ones((2, 2))))
         replay.add(step, np.array([[2 * at], [2 * at + 1]]), stream.obs)
@@ -57,9 +58,9 @@ def test_frames_are_stored_once_and_stacked_again():
 def test_a_memory_that_starts_anew_follows_the_restored_episodes():
     streams = stream_of(Counting, 3), stream_of(Counting, 3)
     first, second = (agent_on("dqn", stream, replay_size=1000) for stream in streams)
-    first.collect(10, epsilon=1)
+    first.gather(10, epsilon=1)
     streams[1].reset(seed=5)  # as a checkpoint does, this moves the envs after the agent is made
     second.restore(first.state(final=True), episodes_go_on=True)
-    second.collect(2, epsilon=1)
+    second.gather(2, epsilon=1)
     sample = second.replay.sample(100, 1, 0.9, np.random.default_rng(0))
     assert np.array_equal(sample.obs + np.array([0, 1]), sample.next_obs)

@@ -7,7 +7,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from toys import QUICK, Aim, agent_on, same_weights
 
 import robotrl
-from robotrl import Policy, RobotrlError
+from robotrl import RobotrlError
 from robotrl.catalog import ALGORITHMS
 from robotrl.experience.stream import EnvStream
 from robotrl.runs.config import RunConfig
@@ -32,7 +32,9 @@ def test_the_stored_policy_acts_as_sb3s_model_does(algo, task):
         agent.iterate(0)
     normalized = agent.model.get_vec_normalize_env().normalize_obs(stream.obs)
     theirs = torch.from_numpy(agent.model.predict(normalized, deterministic=True)[0]).reshape(8, -1)
-    assert np.allclose(Policy(agent.brain)(stream.obs), agent.brain.action_map(theirs), atol=1e-5)
+    assert np.allclose(
+        (policy := agent.to_policy())(stream.obs), policy.network.action_map(theirs), atol=1e-5
+    )
 
 
 def test_both_dqns_have_the_same_grid(car_run):

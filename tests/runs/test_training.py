@@ -41,7 +41,7 @@ def test_seeds_of_different_runs_and_purposes_are_far_apart():
 def test_the_folder_holds_settings_versions_and_metrics(car_run):
     run = car_run()
     record = json.loads((run.path / "run.json").read_text())
-    assert (record["format"], record["algo"], record["settings"]["num_envs"]) == (1, "ppo", 8)
+    assert (record["format"], record["algo"], record["settings"]["num_envs"]) == (2, "ppo", 8)
     assert record["task"]["settings"]["width"] == 6 and "mujoco" in record["versions"]
     rows = list(csv.DictReader((run.path / "metrics.csv").read_text().splitlines()))
     assert int(rows[-1]["steps"]) == run.steps >= 2000 and int(rows[-1]["failures"]) > 0

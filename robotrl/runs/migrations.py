@@ -1,0 +1,117 @@
+"""Brings what format 1 stored to today's form, in memory. The files stay as they are.
+
+The values here say what format 1 did. They must not follow later defaults.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from robotrl.core.state import State, pack, prefixed, section, unpack
+
+_OF_ALL = {
+    "policy_module": None,
+    "optimizer": "soap",
+    "decay": True,
+    "normalize_observations": True,
+    "scale_rewards": True,
+}
+_OF_POLICY_GRADIENTS = _OF_ALL | {
+    "critic_module": None,
+    "privileged_critic": False,
+    "mirror": False,
+    "bound_penalty": 0.1,
+}
+_IMPLIED: dict[str, Mapping[str, object]] = {
+    "ppo": _OF_POLICY_GRADIENTS,
+    "reinforce": _OF_POLICY_GRADIENTS | {"classic": False},
+    "dqn": _OF_ALL
+    | {
+        "classic": False,
+        "momentum": 0.9,
+        "duelling": True,
+        "layer_norm": True,
+        "target_interval": None,
+    },
+}
+
+
+def upgraded_settings(algo: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's settings, with those that it had no word for."""
+    return {**_IMPLIED.get(algo, {}), **settings}
+
+
+def upgraded_entry(algo: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of a study's entry, to which more seeds can then be added.
+
+    A study takes only a task that is unchanged, and none of format 1 had a mirror or a critic
+    observation. So to use them if they are there means the same, and is what a new job asks for.
+    """
+    idle = {
+        name: True for name in ("mirror", "privileged_critic") if name in _IMPLIED.get(algo, ())
+    }
+    return upgraded_settings(algo, {**idle, **settings})
+
+
+def upgraded_policy(state: State, notes: Mapping[str, Any]) -> tuple[State, dict[str, Any]]:
+    """A policy's or a snapshot's file. It held the critic inside the policy, as `brain`."""
+    spec = dict(notes["spec"])
+    critic, gamma, network = spec.pop("critic"), spec.pop("gamma"), spec["network"]
+    policy, value = _split(section("brain", state), spec["kind"])
+    if spec["kind"] == "q" and not network["extra_inputs"]:
+        spec["duelling"] = network["layer_norm"]  # `dqn` had both, and SB3's DQN neither
+    value_spec = None
+    if critic:
+        layout = spec["observations"]
+        shape = layout["parts"][0]["shape"] if layout["image"] else critic["inputs"]
+        value_spec = {"network": critic, "shape": shape, "image": layout["image"]}
+    state = _without("brain", state) | prefixed("policy", policy) | prefixed("value", value)
+    return state, {"spec": spec, "value_spec": value_spec, "gamma": gamma}
+
+
+def upgraded_checkpoint(state: State, algo: str, kind: str) -> State:
+    """`kind` is that of the run's policy."""
+    if algo not in _IMPLIED:
+        return state
+    old = section("agent", state)
+    policy, value = _split(section("brain", old), kind)
+    scale, new_name = (
+        ("rewards", "reward_scale") if kind == "q" else ("weights_seen", "weight_scale")
+    )
+    moments = {name: old[f"{scale}.{name}"] for name in ("count", "mean", "variance")}
+    new = _without(("brain", "target", "critic_optimizer", scale), old)
+    new |= prefixed("policy", policy) | prefixed(new_name, moments)
+    new |= prefixed("critic.network", value)
+    new |= prefixed("critic.optimizer", section("critic_optimizer", old))
+    if kind == "q":
+        new |= prefixed("target", _split(section("target", old), kind)[0])
+    return _without("agent", state) | prefixed("agent", new)
+
+
+def upgraded_history(state: State, is_task: bool) -> State:
+    """It counted 0 failures for an env that reports none. A `robotrl.Task` always reports them."""
+    history = unpack(state["json"])
+    history["has_failure"] = is_task or history["failures"] > 0
+    if not history["has_failure"]:
+        history["rows"] = [
+            row | {"failures": None, "failure_rate": None} for row in history["rows"]
+        ]
+    return {"json": pack(history)}
+
+
+def _split(brain: State, kind: str) -> tuple[State, State]:
+    """The policy's own numbers, and those of its critic, if it has one."""
+    normalizer = prefixed("normalizer", section("normalizer", brain))
+    policy = normalizer | prefixed("module", section("network", brain))
+    if kind == "q":
+        policy["q_scale"] = brain["value_scale"]
+    if kind == "gaussian":
+        policy["log_variance_shift"] = brain["log_variance_shift"]
+    if not (critic := section("critic", brain)):
+        return policy, {}
+    units = {"shift": brain["value_shift"], "scale": brain["value_scale"]}
+    return policy, normalizer | prefixed("module", critic) | units
+
+
+def _without(parts: str | tuple[str, ...], state: State) -> State:
+    names = (parts,) if isinstance(parts, str) else parts
+    return {key: array for key, array in state.items() if key.partition(".")[0] not in names}
