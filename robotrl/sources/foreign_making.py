@@ -1,5 +1,8 @@
 """Makes a foreign env from its registered id, its class or a function."""
 
+import importlib
+import os
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,6 +13,7 @@ from gymnasium.vector.utils import batch_space
 
 from robotrl.core.errors import RobotrlError, explain
 from robotrl.core.global_random import GlobalRandom
+from robotrl.sim.opengl import headless_backend, make_context
 from robotrl.sources.foreign import AnyEnv, ForeignEnv, takes_keyword
 from robotrl.sources.wrappers import simplified
 
@@ -27,6 +31,8 @@ def make_foreign(
         if not (asks and "render_mode" in str(error)):
             raise
         env = _made(name, maker, settings)  # it passes its keywords on to what takes no such one
+    if render:
+        _draw_dm_control_headless()
     if isinstance(env, VectorEnv):
         env = _ordinary_vector(env, name)
         if not (render and isinstance(env, SyncVectorEnv)):
@@ -58,6 +64,20 @@ def _made(name: str, maker: Maker, settings: Mapping[str, Any]) -> AnyEnv:
     if not isinstance(env, AnyEnv):
         raise RobotrlError(f"{name}() must return a gymnasium.Env, not {type(env).__name__}.")
     return env
+
+
+def _draw_dm_control_headless() -> None:
+    """It picks GLFW when it is imported, even with no display to open a window on."""
+    backends = sys.modules.get("dm_control._render")
+    if backends is None or backends.BACKEND != "glfw":
+        return
+    make_context(16, 16).free()  # this explains a missing OpenGL
+    if "MUJOCO_GL" not in os.environ and headless_backend():
+        os.environ["MUJOCO_GL"] = headless_backend()
+        try:
+            importlib.reload(backends)
+        finally:
+            del os.environ["MUJOCO_GL"]
 
 
 def _ordinary(env: gymnasium.Env, name: str) -> ForeignEnv:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import shlex
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -114,7 +115,9 @@ def _named(name: str) -> TaskSource:
     # `module:id` is Gymnasium's way to name the module that registers an id.
     if module := module or _REGISTRARS.get(gymnasium_id.partition("/")[0], ""):
         try:
-            __import__(module)
+            with warnings.catch_warnings():  # dm_control tries a window, which nothing here needs
+                warnings.filterwarnings("ignore", module="glfw")
+                __import__(module)
         except ModuleNotFoundError as error:
             raise RobotrlError(f"The task {name!r} needs the module {error.name!r}.") from None
     if gymnasium_id not in gymnasium.registry:
