@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces, wrappers
+from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import VectorEnv, VectorWrapper
 
 from robotrl.core.errors import RobotrlError, is_installed
@@ -22,12 +23,13 @@ _USUAL_FPS = 30
 _PLAIN_NUMBERS = float, int, bool, np.floating, np.integer, np.bool_
 
 
-class ForeignEnv(gymnasium.Wrapper):
+class ForeignEnv(gymnasium.Wrapper, RecordConstructorArgs):
     """Any seed repeats its episode, no array is shared, and `info` holds only floats and
     `critic_obs`. A slip that has one meaning is mended, and any other is named.
     """
 
     def __init__(self, env: gymnasium.Env, name: str, changes: tuple[str, ...] = ()) -> None:
+        RecordConstructorArgs.__init__(self, name=name, changes=changes)
         super().__init__(env)
         self.name = name
         self.changes = changes  # sentences on what robotrl took off the env
