@@ -10,10 +10,12 @@ from pydantic import Field, PositiveFloat
 
 from robotrl.core.errors import RobotrlError, unknown
 from robotrl.core.settings import Settings
-from robotrl.sim.model import compile_spec
+from robotrl.sim.model import compile_spec, names
 from robotrl.sim.poses import ARROW, Pose
 from robotrl.sim.task import Task
 
+_SHIFTED = "body", "geom", "site"  # scenery changes the ids of these
+_UNNAMED = "robotrl's unnamed"
 _FORCE_COLOUR = (1.0, 0.25, 0.1, 1.0)
 
 
@@ -65,18 +67,16 @@ class Display:
 
     def __init__(self, task: Task) -> None:
         spec = task.load_spec()
-        simulated = {"body": spec.bodies, "geom": spec.geoms, "site": spec.sites}
+        for kind, elements in zip(_SHIFTED, (spec.bodies, spec.geoms, spec.sites), strict=True):
+            for at, element in enumerate(elements):
+                element.name = element.name or f"{_UNNAMED} {kind} {at}"
+        simulated = {geom.name for geom in spec.geoms}
+        spec.compiler.discardvisual = False
         task.decorate(spec)
         self.model = model = compile_spec(spec, task.model_path)
         self.data = mujoco.MjData(model)
-        # Scenery comes between the simulated elements, which keep their order.
-        self._ids = {
-            kind: np.arange(getattr(model, f"n{kind}"))
-            if getattr(model, f"n{kind}") == getattr(task.sim.model, f"n{kind}")
-            else np.sort([element.id for element in elements])
-            for kind, elements in simulated.items()
-        }
-        scenery = np.setdiff1d(np.arange(model.ngeom), self._ids["geom"])
+        self._ids = {kind: _matching_ids(task.sim.model, model, kind) for kind in _SHIFTED}
+        scenery = np.array([name not in simulated for name in names(model, "geom")], bool)
         model.geom_contype[scenery] = model.geom_conaffinity[scenery] = 0
         model.geom_sameframe[:] = model.site_sameframe[:] = 0  # else a new offset is ignored
         for field, rows in task.sim.parameters.items():
@@ -86,8 +86,9 @@ class Display:
         if field.startswith("opt."):
             setattr(self.model.opt, field.removeprefix("opt."), values.squeeze()[()])
         elif "." not in field:
-            where = self._ids.get(field.partition("_")[0], slice(len(values)))
-            getattr(self.model, field)[where] = values
+            same = slice(len(values))
+            simulated, shown = self._ids.get(field.partition("_")[0], (same, same))
+            getattr(self.model, field)[shown] = values[simulated]
 
     def set_pose(self, pose: Pose, camera: mujoco.MjvCamera) -> None:
         """This also moves `camera` to where the task wants it."""
@@ -102,7 +103,7 @@ class Display:
     def contact_forces(self, pose: Pose) -> np.ndarray:
         """An ARROW for each pair of geoms that touch.
 
-        The weight of all that can move is a quarter as long as the task's camera is far.
+        The weight of all that can move is half as long as the task's camera is far.
         """
         model, data = self.model, self.data
         self.set_pose(pose, mujoco.MjvCamera())
@@ -116,12 +117,12 @@ class Display:
                 sign = -1 if self._is_fixed(contact.geom[1]) else 1
                 by_pair[tuple(contact.geom)].append((wrench[0], contact.pos, sign * force))
         weight = 9.81 * model.body_mass[model.body_weldid > 0].sum()
-        reach, arrows = pose.view[3] / 4, []
+        reach, arrows = pose.view[3] / 2, []
         for touches in by_pair.values():
             presses, points, forces = map(np.array, zip(*touches, strict=True))
             start = np.average(points, axis=0, weights=presses)
             end = start + reach * forces.sum(axis=0) / weight
-            arrows.append((start, end, _FORCE_COLOUR, reach / 45))
+            arrows.append((start, end, _FORCE_COLOUR, reach / 100))
         return np.array(arrows, ARROW)
 
     def hides(self, point: np.ndarray, eye: np.ndarray) -> bool:
@@ -132,6 +133,18 @@ class Display:
 
     def _is_fixed(self, geom: int) -> bool:
         return self.model.body_dofnum[self.model.body_weldid[self.model.geom_bodyid[geom]]] == 0
+
+
+def _matching_ids(
+    simulated: mujoco.MjModel, shown: mujoco.MjModel, kind: str
+) -> tuple[list[int], list[int]]:
+    """The ids of the same elements in both models: by name, or else by their order."""
+    ids = {name: at for at, name in enumerate(names(shown, kind))}
+    own, unnamed = names(simulated, kind), [name for name in ids if name.startswith(_UNNAMED)]
+    if own.count("") == len(unnamed):
+        own = [name or unnamed.pop(0) for name in own]
+    found = [at for at, name in enumerate(own) if name and name in ids]
+    return found, [ids[own[at]] for at in found]
 
 
 def add_arrows(scene: mujoco.MjvScene, arrows: np.ndarray) -> None:

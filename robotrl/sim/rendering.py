@@ -1,5 +1,6 @@
 """Draws stored poses of a task. Simulating never needs any of this."""
 
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from robotrl.core.errors import RobotrlError, unknown
 from robotrl.core.limits import MAX_FRAME_SIDE
+from robotrl.sim import detail
 from robotrl.sim.display import Camera, Display, add_arrows, add_connector
 from robotrl.sim.opengl import check_not_forked, make_context
 from robotrl.sim.poses import Pose, capture
@@ -18,6 +20,7 @@ from robotrl.sim.simulator import Simulator
 from robotrl.sim.task import Task
 
 _MAX_GEOMS = 10_000
+_CELL_PIXELS = 1.5  # a mesh's detail below this size is left out
 _NARROWEST_WITH_SHADOWS = 440  # they double the cost, and add little to a small picture
 
 
@@ -48,19 +51,19 @@ class Renderer:
         self._gl, self._process = make_context(*size), os.getpid()
         self._options = mujoco.MjvOption()
         self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
-        self._fit_quality()
-        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
+        distance = self._choice.distance or capture(task).view[0, 3]
+        self._fit_quality(distance)
+        pixel = 2 * distance * math.tan(math.radians(model.vis.global_.fovy / 2)) / size[1]
+        # A camera of the model may be very close to a mesh.
+        with detail.coarse_meshes(model, 0 if self._choice.name else _CELL_PIXELS * pixel):
+            self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
-    def _fit_quality(self) -> None:
+    def _fit_quality(self, distance: float) -> None:
         """Leave out what a CPU cannot draw in real time."""
-        quality = self.model.vis.quality
-        quality.shadowsize = min(quality.shadowsize, 1024)
-        quality.offsamples = min(quality.offsamples, 4)
-        quality.numslices, quality.numstacks = (
-            min(quality.numslices, 20),
-            min(quality.numstacks, 10),
-        )
+        detail.limit_quality(self.model)
+        detail.keep_one_shadow(self.model, distance)
+        self._suns, self._sun_distance = detail.suns(self.model), 2 * distance
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = self._size[0] >= _NARROWEST_WITH_SHADOWS
         # MuJoCo has no switch for fog in the XML, so a fog colour stands for one.
@@ -97,6 +100,9 @@ class Renderer:
         self.display.set_pose(pose, self._camera)
         self._choice.aim(self._camera, self.model)
         data, everything = self.display.data, mujoco.mjtCatBit.mjCAT_ALL
+        data.light_xpos[self._suns] = (
+            self._camera.lookat - self._sun_distance * data.light_xdir[self._suns]
+        )
         mujoco.mjv_updateScene(
             self.model, data, self._options, None, self._camera, everything, self._scene
         )
