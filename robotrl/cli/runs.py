@@ -49,6 +49,7 @@ def resume(
     *,
     steps: o.Steps = None,
     seconds: o.Seconds = None,
+    algo: str | None = None,
     task: o.OtherTask = None,
     trust: o.Trust = False,
     quiet: o.Quiet = False,
@@ -57,8 +58,11 @@ def resume(
 
     Args:
         run: A run's folder.
+        algo: FILE.py:Class, in place of the agent that the run holds.
     """
-    resumed = robotrl.resume(run, steps=steps, seconds=seconds, task=task, trust=trust, quiet=quiet)
+    resumed = robotrl.resume(
+        run, steps=steps, seconds=seconds, algo=algo, task=task, trust=trust, quiet=quiet
+    )
     print(resumed.path)
 
 

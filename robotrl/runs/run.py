@@ -156,7 +156,7 @@ class _Follower:
 
 def load(path: str | Path, *, task: TaskLike | None = None, trust: bool = False) -> Run:
     """Open a run. `task` stands in for its own, and `trust` allows the code that it carries."""
-    return Run(RunFolder.open(path), task, trust)
+    return Run(RunFolder.open(path, trust), task, trust)
 
 
 def record_runs(

@@ -32,12 +32,12 @@ def test_validation_and_test_starts_differ():
 
 def test_evaluating_changes_nothing(car_run):
     run = car_run()
-    before = run.policy.brain.state()
+    before = run.policy.network.state()
     assert run.evaluate(5) == run.evaluate(5) and run.evaluate(
         5, deterministic=False
     ) == run.evaluate(5, deterministic=False)
     assert all(
-        np.array_equal(before[name], array) for name, array in run.policy.brain.state().items()
+        np.array_equal(before[name], array) for name, array in run.policy.network.state().items()
     )
 
 
