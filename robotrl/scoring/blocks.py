@@ -32,8 +32,8 @@ class Blocks:
         """Call `function(block, rows)` for each block, and join the played rows' results."""
         return np.concatenate([function(*each) for each in self.rows.items()])[self._played]
 
-    def apply(self, function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
-        return self.map(lambda _, rows: function(*(array[rows] for array in arrays)))
+    def apply(self, function: Callable[..., np.ndarray], *arrays: object) -> np.ndarray:
+        return self.map(lambda _, rows: function(*_take(arrays, rows)))
 
 
 class Observations(NamedTuple):
@@ -53,7 +53,7 @@ def _take(batch: Any, rows: np.ndarray) -> Any:
         return {key: _take(part, rows) for key, part in batch.items()}
     if isinstance(batch, tuple):
         return tuple(_take(part, rows) for part in batch)
-    return np.asarray(batch)[rows]
+    return None if batch is None else np.asarray(batch)[rows]
 
 
 def planning_in(blocks: Blocks, policy: Policy) -> Policy:

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -24,6 +26,19 @@ def has_display() -> bool:
 def headless_backend() -> str:
     """MuJoCo's default needs a display on Linux, and works without one elsewhere."""
     return "egl" if sys.platform == "linux" else ""
+
+
+@contextmanager
+def drawing_headless() -> Iterator[None]:
+    """Other libraries try a window first, unless `MUJOCO_GL` is set. Within this, it is."""
+    make_context(16, 16).free()  # this explains a missing OpenGL
+    if ours := "MUJOCO_GL" not in os.environ and headless_backend():
+        os.environ["MUJOCO_GL"] = ours
+    try:
+        yield
+    finally:
+        if ours:
+            del os.environ["MUJOCO_GL"]
 
 
 def check_not_forked() -> None:

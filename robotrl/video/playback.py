@@ -1,21 +1,18 @@
 """A trajectory as pictures at any moment of simulated time."""
 
 import math
-import os
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
-from gymnasium.vector import VectorEnv
-from PIL import Image, ImageOps
+from PIL import Image
 
 from robotrl.core.errors import RobotrlError
 from robotrl.scoring.trajectories import Trajectory
 from robotrl.sim.display import Camera
-from robotrl.sim.opengl import check_not_forked, headless_backend, make_context
 from robotrl.sim.poses import Pose, capture, joined, pose_between
 from robotrl.sim.rendering import Renderer, Trail
 from robotrl.sim.simulator import Simulator
+from robotrl.video.foreign_camera import ForeignCamera
 
 Size = tuple[int, int]
 AFTERMATH_SECONDS = 2.5  # the longest that a fall is filmed past the end of its episode
@@ -122,32 +119,9 @@ class _EnvPlayback(Playback):
     def __init__(self, trajectory: Trajectory, size: Size, camera: Camera, forces: bool) -> None:
         super().__init__(trajectory, size)
         self._name = trajectory.source.name
-        if forces or camera != Camera():
-            raise RobotrlError(
-                f"{self._name} draws itself, so forces and camera do not apply. Its own settings "
-                "may choose a camera, as --set camera_name=NAME does in Gymnasium's MuJoCo envs."
-            )
-        check_not_forked()
-        self._env: Any = trajectory.source.foreign_env(render=True)
-        if isinstance(self._env, VectorEnv) or self._env.render_mode != "rgb_array":
-            raise RobotrlError(
-                f"To be filmed, {self._name}() must return one env with render_mode='rgb_array'."
-            )
-        self._env.reset(seed=trajectory.start)
-        self._steps = 0
-        if hasattr(self._env.unwrapped, "mujoco_renderer"):
-            self._start_mujoco()
-        self._shown = self._draw()
-
-    def _start_mujoco(self) -> None:
-        """Left to itself, Gymnasium's renderer tries a window first."""
-        make_context(16, 16).free()  # this explains a missing OpenGL
-        if "MUJOCO_GL" not in os.environ and headless_backend():
-            os.environ["MUJOCO_GL"] = headless_backend()
-            try:
-                self._env.render()
-            finally:
-                del os.environ["MUJOCO_GL"]
+        self._camera = ForeignCamera(trajectory.source, trajectory.start, size, camera, forces)
+        self._env, self._steps = self._camera.env, 0
+        self._shown = self._camera.picture()
 
     def picture(self, time: float) -> Image.Image:
         trajectory, due = self.trajectory, range(self._steps, self.steps_done(time))
@@ -158,23 +132,8 @@ class _EnvPlayback(Playback):
                     "so it cannot be filmed. Draw its random numbers from self.np_random."
                 )
         if due:
-            self._steps, self._shown = due.stop, self._draw()
+            self._steps, self._shown = due.stop, self._camera.picture()
         return self._shown
-
-    def _draw(self) -> Image.Image:
-        drawn = self._env.render()
-        pixels = np.asarray(drawn)
-        if pixels.ndim == 2:
-            pixels = pixels[..., None]
-        if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or pixels.dtype.kind not in "fiub":
-            what = f"an array of shape {np.shape(drawn)}" if pixels.ndim else repr(drawn)
-            raise RobotrlError(
-                f"{self._name}.render() must return pixels of shape (height, width, 3), not {what}."
-            )
-        if pixels.dtype.kind in "fb" and pixels.max() <= 1.001:
-            pixels = 255 * pixels
-        rgb = np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))
-        return ImageOps.pad(Image.fromarray(rgb.clip(0, 255).astype(np.uint8)), self.size)
 
     def close(self) -> None:
         self._env.close()
