@@ -1,163 +1,175 @@
 """An SB3 model as an `Agent`, so that the one training driver runs it."""
 
-import inspect
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import math
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from robotrl.agents.agent import Agent
-from robotrl.agents.settings import NetworkSettings
-from robotrl.baselines import checkpoints
+from robotrl.agents.memory import check_buffer
+from robotrl.baselines import arguments, checkpoints, pasting, rounds
 from robotrl.baselines.convert import to_policy
+from robotrl.baselines.randomness import lent_generators
+from robotrl.baselines.settings import BaselineSettings, GridSettings, NoiseSettings, Normalization
+from robotrl.baselines.signatures import settings_for
+from robotrl.baselines.spaces import choice_space
 from robotrl.baselines.vec_env import BorrowedVecEnv
 from robotrl.core.errors import RobotrlError
 from robotrl.experience.stream import EnvStream
 from robotrl.policy.actions import ActionLayout, ActionMap
-from robotrl.policy.networks import ACTIVATIONS, convolutions_for, encoder
 from robotrl.policy.policy import Policy
 
 
-class BaselineSettings(NetworkSettings):
-    """A subclass's fields that share a name with an argument of SB3's class are passed to it."""
-
-    stock: bool = False  # start from SB3's own defaults, and not from tuned ones
-    normalize: bool = True  # observations and rewards, with VecNormalize
-    learning_rate: float
-    decay: bool = True  # the learning rate falls linearly to zero
-
-
 class Baseline(Agent):
-    algorithm: ClassVar[Any]
-    stock_extras: ClassVar[dict[str, Any]]  # stock values that are not in SB3's signature
-    settings: Any
+    """A subclass names an SB3 class as its `algorithm`. Its settings are made from that."""
+
+    algorithm: ClassVar[type[BaseAlgorithm]]
+    tuned: ClassVar[dict[str, object]] = {}  # defaults in place of SB3's
+    stock_values: ClassVar[dict[str, object]] = {}  # what SB3's defaults are, in our names
+    search_changes: ClassVar[dict[str, list[int] | None]]  # to `tune`'s space; None fixes a setting
     weight_parts = ("networks", "normalizer")
+    Settings: ClassVar[type[BaselineSettings]]
+    settings: BaselineSettings
+
+    def __init_subclass__(cls) -> None:
+        cls.Settings = settings_for(cls.algorithm, cls.tuned)
+        if issubclass(cls.algorithm, OnPolicyAlgorithm):
+            short = issubclass(cls.algorithm, sb3.A2C)
+            cls.search_changes = {"n_steps": [4, 8, 16, 32] if short else [16, 32, 64, 128, 256]}
+        else:
+            cls.search_changes = {"ent_coef": None}
+            if not issubclass(cls.algorithm, sb3.TD3):
+                cls.search_changes["action_noise_std"] = None
 
     @classmethod
-    def configure(cls, tuned: Mapping[str, Any], given: Mapping[str, Any], owner: str) -> Any:
-        settings: Any = super().configure(tuned, given, owner)
-        if not settings.stock:
-            return settings
-        signature = inspect.signature(cls.algorithm).parameters
-        stock = {name: signature[name].default for name in cls._passed_on()}
-        stock |= {"num_envs": 1, "normalize": False, "decay": False} | cls.stock_extras
-        if "bins" in cls.Settings.model_fields:
-            stock["bins"] = settings.bins
-        return super().configure(stock, given, owner)
+    def translate(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return pasting.with_zoo_budget(values)
 
     @classmethod
-    def _passed_on(cls) -> set[str]:
-        arguments = inspect.signature(cls.algorithm).parameters.keys() - {"device"}
-        return arguments & cls.Settings.model_fields.keys()
+    def configure(
+        cls, tuned: Mapping[str, object], given: Mapping[str, object], owner: str
+    ) -> BaselineSettings:
+        tuned, given = (pasting.in_our_names(each, owner) for each in (tuned, given))
+        settings = cls.Settings.parse({**tuned, **given}, owner)
+        if settings.stock:
+            untuned = settings_for(cls.algorithm, {}).model_fields
+            grid = {"bins": settings.bins} if isinstance(settings, GridSettings) else {}
+            stock = {name: untuned[name].default for name in cls.tuned} | cls.stock_values | grid
+            tuned = {**stock, **tuned} if tuned.get("stock") else stock
+            settings = cls.Settings.parse({**tuned, **given}, owner)
+        changes = pasting.overruled_defaults(settings, given)
+        settings = cls.Settings.parse({**tuned, **given, **changes}, owner)
+        pasting.refuse_ignored(cls.algorithm, settings, given)
+        return settings
 
-    def __init__(self, stream: EnvStream, settings: Any, seed: int) -> None:
+    def __init__(self, stream: EnvStream, settings: BaselineSettings, seed: int) -> None:
         super().__init__(stream, settings, seed)
-        self._actions = self.action_layout()
-        to_action = ActionMap(self._actions)
-        env: VecEnv = BorrowedVecEnv(
-            stream,
-            _choice_space(self._actions),
-            lambda choice: to_action(torch.as_tensor(choice).reshape(len(choice), -1)).numpy(),
-        )
-        if settings.normalize:
-            env = VecNormalize(env, norm_obs=not stream.layout.image, gamma=settings.gamma)
-        arguments = {name: getattr(settings, name) for name in self._passed_on()}
-        if settings.decay:
-            arguments["learning_rate"] = lambda remaining: remaining * settings.learning_rate
-        with self._own_randomness():
-            self.model: BaseAlgorithm = self.algorithm(
-                "CnnPolicy" if stream.layout.image else "MlpPolicy",
-                env,
-                device=settings.device,
-                **(arguments | self.more_arguments(self.network_arguments())),
-            )
+        self._actions = self._action_layout()
+        self.model = self._build(self._vec_env())
         self.model.set_logger(Logger(None, []))
-        # SB3 would measure progress within each call of `learn`. The driver knows the whole run's.
-        self.model._update_current_progress_remaining = lambda *_: None
+        rounds.prepare(self.model)
+        self._parts = checkpoints.parts_of(self.model)
+        self.to_policy()  # a model that cannot be stored is refused before it trains
 
-    def action_layout(self) -> ActionLayout:
-        return ActionLayout.of(self.stream.env.single_action_space)
+    def _action_layout(self) -> ActionLayout:
+        space, name = self.stream.env.single_action_space, self.algorithm.__name__
+        if isinstance(self.settings, GridSettings):  # with one head, its grid is the joint one
+            count = math.prod(ActionLayout.of(space, self.settings.bins).levels)
+            try:
+                return ActionLayout.of(space, self.settings.bins, joint=True)
+            except RobotrlError as error:
+                raise RobotrlError(
+                    f"SB3's {name} needs one output for each of {count:,} joint actions, which is "
+                    "too many. Use dqn, which has a head for each dimension."
+                ) from error
+        if (layout := ActionLayout.of(space)).levels and isinstance(self.settings, NoiseSettings):
+            raise RobotrlError(f"SB3's {name} needs Box actions, and this task has {space}.")
+        return layout
 
-    def network_arguments(self) -> dict[str, Any]:
+    def _vec_env(self) -> VecEnv:
+        stream, settings, actions = self.stream, self.settings, self._actions
+        env: VecEnv
+        is_fixed = np.equal(actions.low, actions.high).any()  # SB3 would divide by its range
+        if actions.levels or settings.rescale_actions or is_fixed:
+            to_action = ActionMap(actions)
+            env = BorrowedVecEnv(
+                stream,
+                choice_space(actions),
+                lambda choice: to_action(torch.as_tensor(choice).reshape(len(choice), -1)).numpy(),
+            )
+        else:
+            env = BorrowedVecEnv(
+                stream,
+                spaces.Box(*np.array([actions.low, actions.high], np.float32)),
+                lambda choice: choice.astype(actions.dtype).reshape(-1, *actions.shape),
+            )
+        if not (wanted := settings.normalize):
+            return env
+        options = dict(Normalization() if wanted is True else wanted)
+        options["norm_obs"] &= not stream.layout.image  # SB3 scales those by itself
+        return VecNormalize(env, **options)
+
+    def _build(self, env: VecEnv) -> BaseAlgorithm:
+        algorithm, settings, image = self.algorithm, self.settings, self.stream.layout.image
+        given = arguments.constructor_arguments(algorithm, settings)
+        if issubclass(algorithm, OnPolicyAlgorithm):
+            check_buffer(2 * given.get("n_steps", 0) * env.num_envs, self.stream, "n_steps")
+        check_buffer(2 * given.get("buffer_size", 0), self.stream, "buffer_size")
+        if network := self._policy_arguments():
+            given["policy_kwargs"] = network
+        if isinstance(settings, NoiseSettings) and settings.action_noise_std:
+            given["action_noise"] = arguments.action_noise(
+                settings, self._actions.size, env.num_envs
+            )
+        policy = arguments.policy_name(algorithm, settings, image)
+        try:
+            with lent_generators(self.random, settings.device):
+                model = algorithm(policy, env, **given)
+        except Exception as error:  # SB3 refuses with assertions, and with errors of any kind
+            raise RobotrlError(
+                f"{algorithm.__name__} refuses these settings or this task. "
+                + " ".join(str(error).split())
+            ) from error
+        if isinstance(env, VecNormalize) and env.gamma is None:
+            env.gamma = getattr(model, "gamma", settings.gamma)
+        return model
+
+    def _policy_arguments(self) -> dict[str, Any]:
         settings = self.settings
-        if self.stream.layout.image and settings.stock:
-            return {}
-        arguments = {
-            "net_arch": list(settings.hidden),
-            "activation_fn": ACTIVATIONS[settings.activation],
-        }
-        return arguments | (
-            {"features_extractor_class": _Convolutions} if self.stream.layout.image else {}
-        )
-
-    def more_arguments(self, network: dict[str, Any]) -> dict[str, Any]:
-        return {"policy_kwargs": network}
-
-    def round_steps(self) -> int:
-        """How many steps one call of SB3's `learn` takes."""
-        return 1
+        if not (self.stream.layout.image and self.tuned):
+            return arguments.policy_arguments(settings)
+        if not settings.stock:
+            small = {"features_extractor_class": arguments.Convolutions}
+            return small | arguments.policy_arguments(settings)
+        # SB3's default layers for images are not those for vectors.
+        usual = [name for name, value in self.stock_values.items() if dict(settings)[name] == value]
+        return arguments.policy_arguments(settings.model_copy(update=dict.fromkeys(usual)))
 
     def to_policy(self) -> Policy:
         normalize = self.model.get_vec_normalize_env()
         return to_policy(self.model, normalize, self.stream.layout, self._actions)
 
     def iterate(self, progress: float) -> dict[str, float]:
-        self.model._current_progress_remaining = 1 - progress
-        with self._own_randomness():
+        with lent_generators(self.random, self.settings.device):
             self.model.action_space.seed(int(self.random.integers(2**32)))
-            try:
-                self.model.learn(self.round_steps(), reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
-            except ValueError:
-                if all(weights.isfinite().all() for weights in self.model.policy.parameters()):
-                    raise
-                raise RobotrlError("SB3's weights became NaN. Lower learning_rate.") from None
+            rounds.learn(self.model, progress)
         logged = self.model.logger.name_to_value
         losses = [logged[key] for key in ("train/loss", "train/critic_loss") if key in logged]
         return {"loss": float(losses[0])} if losses else {}
 
-    @contextmanager
-    def _own_randomness(self) -> Iterator[None]:
-        """SB3 draws from the global generators. Lend them to it, and give them back unchanged."""
-        seed, saved = int(self.random.integers(2**32)), np.random.get_state()
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            if self.settings.device != "cpu":
-                torch.cuda.manual_seed_all(seed)
-            np.random.seed(seed)
-            try:
-                yield
-            finally:
-                np.random.set_state(saved)
-
     def parts(self) -> dict[str, Any]:
-        return checkpoints.parts_of(self.model)
+        return self._parts
 
-
-def _choice_space(actions: ActionLayout) -> spaces.Space:
-    """What SB3 chooses from: the same [-1, 1], or the same grid, as our agents."""
-    if not actions.levels:
-        return spaces.Box(-1, 1, (actions.size,))
-    return (
-        spaces.Discrete(actions.choices)
-        if actions.heads == 1
-        else spaces.MultiDiscrete(list(actions.levels))
-    )
-
-
-class _Convolutions(BaseFeaturesExtractor):
-    """The convolutions that our agents use. SB3's own need a larger image, and are slower."""
-
-    def __init__(self, space: spaces.Box) -> None:
-        layers = encoder(space.shape[0], convolutions_for(space.shape))
-        super().__init__(space, layers(torch.zeros(1, *space.shape)).shape[1])
-        self.layers = layers
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        return self.layers(images)
+    def episodes_were_cut(self) -> None:
+        if isinstance(self.model, OffPolicyAlgorithm) and (replay := self.model.replay_buffer):
+            going = replay.dones[replay.pos - 1] == 0
+            replay.dones[replay.pos - 1, going] = replay.timeouts[replay.pos - 1, going] = 1

@@ -1,36 +1,48 @@
 """An SB3 model's state as plain arrays. SB3's own files are pickles, which can run code."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.save_util import recursive_getattr
 
 from robotrl.core.state import State
 
 _REPLAY_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
-_COUNTERS = ("num_timesteps", "_n_updates", "_n_calls", "exploration_rate")
 
 
-def parts_of(model: Any) -> dict[str, Any]:
+class _Part:
+    def __init__(self, model: BaseAlgorithm) -> None:
+        self.model = model
+
+    def _saved_by_sb3(self) -> dict[str, object]:
+        """The modules, optimisers and tensors that the class puts in its own files."""
+        names = [name for group in self.model._get_torch_save_params() for name in group]
+        return {name: recursive_getattr(self.model, name) for name in names}
+
+
+def parts_of(model: BaseAlgorithm) -> dict[str, _Part]:
+    """Call it on a model that has not learned yet."""
     parts = {
         "networks": _Networks(model),
         "normalizer": _Normalizer(model),
         "learner": _Learner(model),
     }
-    return parts | ({"replay": _Replay(model)} if hasattr(model, "replay_buffer") else {})
-
-
-class _Part:
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    return parts | ({"replay": _Replay(model)} if isinstance(model, OffPolicyAlgorithm) else {})
 
 
 class _Networks(_Part):
     def _tensors(self) -> dict[str, torch.Tensor]:
-        tensors = dict(self.model.policy.state_dict())
-        if getattr(self.model, "log_ent_coef", None) is not None:
-            tensors["log_ent_coef"] = self.model.log_ent_coef.detach()
+        tensors: dict[str, torch.Tensor] = {}
+        for name, saved in self._saved_by_sb3().items():
+            if isinstance(saved, torch.nn.Module):
+                tensors |= saved.state_dict(prefix="" if name == "policy" else f"{name}.")
+            elif isinstance(saved, torch.Tensor) and name != "ent_coef_tensor":  # that is a setting
+                tensors[name] = saved.detach()
+        if isinstance(weights := getattr(self.model, "weights", None), torch.Tensor):
+            tensors["weights"] = weights  # ARS searches from these, and not from its policy's
         return tensors
 
     def state(self) -> State:
@@ -42,7 +54,7 @@ class _Networks(_Part):
 
 
 class _Normalizer(_Part):
-    def _fields(self) -> dict[str, tuple[Any, str]]:
+    def _fields(self) -> dict[str, tuple[object, str]]:
         normalize = self.model.get_vec_normalize_env()
         return {
             f"{name}.{field}": (getattr(normalize, name), field)
@@ -60,25 +72,39 @@ class _Normalizer(_Part):
 
 
 class _Learner(_Part):
-    """The optimisers and the counters."""
+    """The optimisers, and the numbers that learning has changed, a subclass's own included."""
+
+    def __init__(self, model: BaseAlgorithm) -> None:
+        super().__init__(model)
+        self._at_first = self._numbers()
+
+    def _numbers(self) -> dict[str, object]:
+        return {
+            name: value
+            for name, value in vars(self.model).items()
+            if isinstance(value, int | float | np.number) and name != "start_time"
+        }
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
-        model = self.model
-        owners = model.policy, getattr(model, "actor", None), getattr(model, "critic", None)
-        found = [getattr(owner, "optimizer", None) for owner in owners]
-        return [each for each in (*found, getattr(model, "ent_coef_optimizer", None)) if each]
+        saved = self._saved_by_sb3().values()
+        return [each for each in saved if isinstance(each, torch.optim.Optimizer)]
 
     def state(self) -> State:
-        state = {n: np.array(getattr(self.model, n)) for n in _COUNTERS if hasattr(self.model, n)}
+        numbers = self._numbers().items()
+        state = {name: np.array(now) for name, now in numbers if now != self._at_first.get(name)}
         for which, optimizer in enumerate(self._optimizers()):
             for index, moments in optimizer.state_dict()["state"].items():
-                state |= {f"{which}.{index}.{name}": m.cpu().numpy() for name, m in moments.items()}
+                state |= {
+                    f"{which}.{index}.{name}": torch.as_tensor(moment).cpu().numpy()
+                    for name, moment in moments.items()
+                }
         return state
 
     def restore(self, state: State) -> None:
-        moments: Any = defaultdict(lambda: defaultdict(dict))
+        moments: dict[int, dict[int, dict[str, torch.Tensor]]]
+        moments = defaultdict(lambda: defaultdict(dict))
         for key, array in state.items():
-            if key in _COUNTERS:
+            if "." not in key:
                 setattr(self.model, key, array.item())
             else:
                 owner, index, name = key.split(".")
@@ -88,13 +114,19 @@ class _Learner(_Part):
 
 
 class _Replay(_Part):
+    model: OffPolicyAlgorithm
+
+    def _arrays(self) -> State:
+        """With optimize_memory_usage, next observations are not apart, but one row further."""
+        replay = vars(self.model.replay_buffer)
+        filled = None if replay["full"] else replay["pos"] + self.model.optimize_memory_usage
+        return {name: replay[name][:filled] for name in _REPLAY_ARRAYS if name in replay}
+
     def state(self) -> State:
-        replay = self.model.replay_buffer
-        arrays = {name: getattr(replay, name)[: replay.size()] for name in _REPLAY_ARRAYS}
-        return arrays | {"pos": np.array(replay.pos), "full": np.array(replay.full)}
+        replay = vars(self.model.replay_buffer)
+        return self._arrays() | {name: np.array(replay[name]) for name in ("pos", "full")}
 
     def restore(self, state: State) -> None:
-        replay = self.model.replay_buffer
-        replay.pos, replay.full = state["pos"].item(), state["full"].item()
-        for name in _REPLAY_ARRAYS:
-            getattr(replay, name)[: replay.size()] = state[name]
+        vars(self.model.replay_buffer).update(pos=state["pos"].item(), full=state["full"].item())
+        for name, array in self._arrays().items():
+            array[:] = state[name]

@@ -1,84 +1,58 @@
 """Copies an SB3 model into the one policy type, which needs no pickle and no SB3."""
 
-import copy
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from gymnasium.vector.utils import batch_space
-from stable_baselines3 import DQN, SAC, TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.vec_env import VecNormalize, VecTransposeImage
 from torch import Tensor, nn
 
+from robotrl.baselines.agreement import check_agreement
+from robotrl.baselines.layers import Affine, Chain, Uncopyable
+from robotrl.baselines.spaces import middle_and_half, parts_of
+from robotrl.baselines.vec_env import StreamVecEnv
 from robotrl.core.errors import RobotrlError
 from robotrl.experience.observations import ObservationLayout
 from robotrl.policy.actions import ActionLayout
 from robotrl.policy.distributions import VARIANCE_GAIN
 from robotrl.policy.network import PolicyNetwork, PolicySpec
-from robotrl.policy.networks import ACTIVATIONS, Architecture, Network, weighted_layers
-from robotrl.policy.normalizer import channels_first
+from robotrl.policy.normalizer import Normalizer, channels_first
 from robotrl.policy.policy import Policy
 from robotrl.policy.value import ValueNetwork, ValueSpec
 
-_BY_HAND = "Pass a function from an observation to an action instead."
+_CERTAIN = 1e6  # logits this many times larger leave no chance to any but the best
 
 
-class _Stack(NamedTuple):
-    """One of SB3's networks: its hidden layers, and the weight and bias of its output."""
+class _Actor(NamedTuple):
+    """The part of an SB3 policy that acts."""
 
-    body: nn.Sequential
-    weight: Tensor
-    bias: Tensor
-
-    def architecture(self, inputs: tuple[int, ...]) -> Architecture:
-        layers = weighted_layers(self.body)
-        convolutions = [layer for layer in layers if isinstance(layer, nn.Conv2d)]
-        used = [type(module) for module in self.body.modules()]
-        names = [name for kind in used for name, known in ACTIVATIONS.items() if kind is known]
-        return Architecture(
-            inputs,
-            hidden=tuple(layer.out_features for layer in layers[len(convolutions) :]),
-            outputs=len(self.bias),
-            activation=names[-1] if names else "relu",
-            convolutions=tuple(
-                (c.out_channels, c.kernel_size[0], c.stride[0]) for c in convolutions
-            ),
-        )
-
-    def copy_to(self, network: Network) -> None:
-        for ours, theirs in zip(
-            weighted_layers(network), [*weighted_layers(self.body), self], strict=True
-        ):
-            ours.weight.copy_(theirs.weight)
-            ours.bias.copy_(theirs.bias)
+    kind: Literal["gaussian", "categorical", "q", "point"]
+    chain: Chain  # for a Gaussian, it gives μ
+    log_std: Affine | None = None  # from the last hidden layer
+    sde_std: Tensor | None = None  # gSDE's, (features, actions)
+    mean_limit: float | None = None
 
 
 def from_sb3(model: BaseAlgorithm, vec_normalize: VecNormalize | None = None) -> Policy:
     """A live SB3 model as a `Policy`. By default, it takes the model's own `VecNormalize`."""
+    env = model.env
+    if env and isinstance(env.unwrapped, StreamVecEnv) and _keeps_space(model, env.unwrapped):
+        layout = env.unwrapped.stream.layout
+    elif isinstance(env, VecTransposeImage):  # the model's own space has the channels first
+        layout = ObservationLayout.of(env.venv.observation_space)
+    else:
+        layout = ObservationLayout.of(model.observation_space)
     normalize = vec_normalize or model.get_vec_normalize_env()
-    space = model.observation_space
-    # SB3 keeps an image space with its channels first, whatever the env gives.
-    layout = ObservationLayout.of(_untransposed(model) or space)
-    try:
-        policy = to_policy(model, normalize, layout, ActionLayout.of(model.action_space))
-    except (AttributeError, RuntimeError, ValueError) as error:
-        raise RobotrlError(
-            f"This SB3 model has a network that robotrl lacks. {_BY_HAND}"
-        ) from error
-    obs = batch_space(copy.deepcopy(_untransposed(model) or space), 16).sample()
-    theirs, _ = model.predict(
-        normalize.normalize_obs(obs) if normalize else obs, deterministic=True
-    )
-    if not np.allclose(policy(obs), theirs, atol=1e-3):
-        raise RobotrlError(f"This SB3 model computes something that robotrl lacks. {_BY_HAND}")
-    return policy
+    return to_policy(model, normalize, layout, ActionLayout.of(model.action_space))
 
 
-def _untransposed(model: BaseAlgorithm) -> spaces.Space | None:
-    env: Any = model.env
-    return env.venv.observation_space if type(env).__name__ == "VecTransposeImage" else None
+def _keeps_space(model: BaseAlgorithm, env: StreamVecEnv) -> bool:
+    return model.observation_space.shape == channels_first(env.stream.layout.shape)
 
 
 @torch.no_grad()
@@ -88,95 +62,137 @@ def to_policy(
     observations: ObservationLayout,
     actions: ActionLayout,
 ) -> Policy:
-    kind, actor, critic = _stacks(model, actions)
-    inputs = channels_first(observations.shape)
-    spec = PolicySpec(
-        observations,
-        actions,
-        kind,
-        actor.architecture(inputs),
-        squash=model.policy.squash_output and not actions.levels,
-    )
-    network, value = PolicyNetwork(spec), None
-    actor.copy_to(network.module)
-    if critic:
-        value_spec = ValueSpec(critic.architecture(inputs), observations.shape, observations.image)
-        critic.copy_to((value := ValueNetwork(value_spec, network.normalizer)).module)
-    if not observations.image:
-        _copy_statistics(normalize, network)
-    if normalize and normalize.norm_reward and (value or kind == "q"):
-        scale = value.scale if value else network.q_scale
-        scale.fill_(float(normalize.ret_rms.var + normalize.epsilon) ** 0.5)
-    if not actions.levels and not spec.squash:
-        _rescale_actions(model.action_space, network.module.head)
-    return Policy(network, value, model.gamma)  # type: ignore[attr-defined]
-
-
-def _stacks(model: Any, actions: ActionLayout) -> tuple[Any, _Stack, _Stack | None]:
-    """The kind of policy, its network, and its critic if that is a V(s)."""
-    policy = model.policy
-    if isinstance(model, DQN):
-        *hidden, head = policy.q_net.q_net
-        return (
-            "q",
-            _Stack(nn.Sequential(policy.q_net.features_extractor, *hidden), head.weight, head.bias),
-            None,
+    """The copy is checked against the model's own `predict`."""
+    if not isinstance(model.policy, nn.Module):
+        raise Uncopyable("networks that are not torch's")
+    if not all(weights.isfinite().all() for weights in model.policy.parameters()):
+        raise RobotrlError("SB3's weights became NaN. Lower learning_rate.")
+    scaled = is_image_space(model.observation_space) and model.policy.normalize_images
+    if observations.image and (not scaled or (normalize and normalize.norm_obs)):
+        raise Uncopyable("images that are not bytes divided by 255")
+    try:
+        actor = _actor(model.policy, actions)
+    except (AttributeError, TypeError) as error:
+        raise Uncopyable(f"a policy of the kind {type(model.policy).__name__}") from error
+    squash = model.policy.squash_output and not actions.levels
+    actor = _with_our_outputs(actor, None if squash or actions.levels else model.action_space)
+    architecture = actor.chain.architecture(channels_first(observations.shape))
+    network = PolicyNetwork(
+        PolicySpec(
+            observations,
+            actions,
+            actor.kind,
+            architecture,
+            squash=squash,
+            mean_limit=actor.mean_limit,
+            sde=actor.sde_std is not None,
         )
-    if isinstance(model, TD3):
-        *hidden, head, _tanh = policy.actor.mu
-        return (
-            "point",
-            _Stack(nn.Sequential(policy.actor.features_extractor, *hidden), head.weight, head.bias),
-            None,
-        )
-    if isinstance(model, SAC):
-        actor = policy.actor
-        body = nn.Sequential(actor.features_extractor, actor.latent_pi)
-        return "gaussian", _gaussian(body, actor.mu, actor.log_std.weight, actor.log_std.bias), None
-    values = nn.Sequential(policy.vf_features_extractor, policy.mlp_extractor.value_net)
-    critic = _Stack(values, policy.value_net.weight, policy.value_net.bias)
-    body, head = (
-        nn.Sequential(policy.pi_features_extractor, policy.mlp_extractor.policy_net),
-        policy.action_net,
     )
-    if not actions.levels:
-        return (
-            "gaussian",
-            _gaussian(body, head, torch.zeros_like(head.weight), policy.log_std),
-            critic,
+    actor.chain.copy_to(network.module)
+    if actor.sde_std is not None:
+        network.sde_variance.copy_(actor.sde_std.square())
+    if isinstance(network.normalizer, Normalizer):
+        _copy_statistics(normalize, model.observation_space, network.normalizer)
+    check_agreement(network, model, normalize)
+
+    reward_scale = 1.0
+    if normalize and normalize.norm_reward:
+        reward_scale = float(normalize.ret_rms.var + normalize.epsilon) ** 0.5
+    if actor.kind == "q":
+        network.q_scale.fill_(reward_scale)
+    critic = _critic(model.policy, network, reward_scale)
+    return Policy(network, critic, getattr(model, "gamma", 1))
+
+
+def _actor(policy: Any, actions: ActionLayout) -> _Actor:
+    """SB3's policies share no base that names their layers, so each family is told by its own."""
+    if isinstance(policy, ActorCriticPolicy):
+        return _of_actor_critic(policy, actions)
+    if hasattr(policy, "q_net"):  # DQN
+        return _Actor("q", Chain.of(policy.q_net.features_extractor, policy.q_net.q_net))
+    if hasattr(policy, "quantile_net"):  # QRDQN: Q is the mean of the quantiles
+        chain = Chain.of(policy.quantile_net.features_extractor, policy.quantile_net.quantile_net)
+        means = (each.unflatten(0, (policy.n_quantiles, -1)).mean(0) for each in chain.layers[-1])
+        return _Actor("q", chain.with_output(Affine(*means)))
+    if hasattr(policy, "action_net"):  # ARS
+        chain = Chain.of(policy.features_extractor, _unsquashed(policy.action_net))
+        if not actions.levels:
+            return _Actor("point", chain)
+        sharpened = Affine(*(_CERTAIN * each for each in chain.layers[-1]))
+        return _Actor("categorical", chain.with_output(sharpened))
+    actor = policy.actor
+    if not hasattr(actor, "latent_pi"):  # TD3 and DDPG
+        return _Actor("point", Chain.of(actor.features_extractor, _unsquashed(actor.mu)))
+    body = actor.features_extractor, actor.latent_pi  # SAC, TQC and CrossQ
+    if not actor.use_sde:
+        return _Actor(
+            "gaussian", Chain.of(*body, actor.mu), Chain.of(*body, actor.log_std).layers[-1]
         )
-    # Our heads all have as many outputs as the largest. The spare ones repeat a neighbour.
-    outputs = np.cumsum(~actions.padding().ravel()) - 1
-    return "categorical", _Stack(body, head.weight[outputs], head.bias[outputs]), critic
+    limit = actor.clip_mean if actor.clip_mean > 0 else None
+    if len(actor.latent_pi) and any(True for _ in actor.latent_pi[-1].buffers()):
+        raise Uncopyable("gSDE after a batch normalisation")
+    chain = Chain.of(*body, actor.mu[0] if limit else actor.mu)
+    return _Actor("gaussian", chain, sde_std=actor.get_std().cpu(), mean_limit=limit)
 
 
-def _gaussian(body: nn.Sequential, mean: nn.Linear, std_weight: Tensor, std_bias: Tensor) -> _Stack:
-    gain = 2 / VARIANCE_GAIN  # from log σ to our output for log σ²
-    return _Stack(
-        body, torch.cat([mean.weight, gain * std_weight]), torch.cat([mean.bias, gain * std_bias])
-    )
+def _of_actor_critic(policy: Any, actions: ActionLayout) -> _Actor:
+    if hasattr(policy, "lstm_actor"):
+        raise Uncopyable("a recurrent policy")
+    body = policy.pi_features_extractor, policy.mlp_extractor.policy_net
+    chain = Chain.of(*body, policy.action_net)
+    weight, bias = chain.layers[-1]
+    if actions.levels:
+        # Our heads all have as many outputs as the largest. The spare ones repeat a neighbour.
+        rows = np.cumsum(~actions.padding().ravel()) - 1
+        return _Actor("categorical", chain.with_output(Affine(weight[rows], bias[rows])))
+    if policy.use_sde:
+        return _Actor("gaussian", chain, sde_std=policy.action_dist.get_std(policy.log_std).cpu())
+    return _Actor("gaussian", chain, Affine(torch.zeros_like(weight), policy.log_std.cpu()))
 
 
-def _copy_statistics(normalize: Any, brain: PolicyNetwork) -> None:
-    ours: Any = brain.normalizer
+def _unsquashed(layers: nn.Sequential) -> nn.Module:
+    return layers[:-1] if isinstance(layers[-1], nn.Tanh) else layers
+
+
+def _with_our_outputs(actor: _Actor, units: spaces.Space | None) -> _Actor:
+    """Ours are on the scale of [-1, 1], and not in a space's `units`, and log σ² follows μ."""
+    output, log_std, sde_std = actor.chain.layers[-1], actor.log_std, actor.sde_std
+    if isinstance(units, spaces.Box):
+        middle, half = (torch.tensor(each).float() for each in middle_and_half(units))
+        output = Affine(output.weight / half[:, None], (output.bias - middle) / half)
+        log_std = log_std and Affine(log_std.weight, log_std.bias - half.log())
+        sde_std = None if sde_std is None else sde_std / half
+    if log_std:
+        pairs = zip(output, log_std, strict=True)
+        output = Affine(*(torch.cat([mean, 2 / VARIANCE_GAIN * std]) for mean, std in pairs))
+    return actor._replace(chain=actor.chain.with_output(output), sde_std=sde_std)
+
+
+def _critic(policy: Any, actor: PolicyNetwork, reward_scale: float) -> ValueNetwork | None:
+    """Its V(s), if it has one that can be copied. Only look-ahead needs it."""
+    if not isinstance(policy, ActorCriticPolicy):
+        return None
+    layout = actor.spec.observations
+    try:
+        body = policy.vf_features_extractor, policy.mlp_extractor.value_net
+        chain = Chain.of(*body, policy.value_net)
+        architecture = chain.architecture(channels_first(layout.shape))
+        critic = ValueNetwork(ValueSpec(architecture, layout.shape, layout.image), actor.normalizer)
+        chain.copy_to(critic.module)
+    except (Uncopyable, AttributeError):
+        return None
+    critic.scale.fill_(reward_scale)
+    return critic
+
+
+def _copy_statistics(normalize: VecNormalize | None, space: spaces.Space, ours: Normalizer) -> None:
     ours.clip.fill_(torch.finfo(torch.float32).max)
-    if normalize and normalize.norm_obs:
-        statistics = normalize.obs_rms
-        parts = (
-            [statistics[key] for key in sorted(statistics)]
-            if isinstance(statistics, dict)
-            else [statistics]
-        )
-        ours.mean.copy_(torch.tensor(np.concatenate([part.mean.ravel() for part in parts])))
-        ours.variance.copy_(torch.tensor(np.concatenate([part.var.ravel() for part in parts])))
-        ours.scale.copy_((ours.variance + normalize.epsilon).rsqrt())
-        ours.clip.fill_(normalize.clip_obs)
-
-
-def _rescale_actions(space: Any, head: nn.Linear) -> None:
-    """SB3's μ and σ are in the units of its action space. Ours are on the scale of [-1, 1]."""
-    middle, half = (torch.tensor((space.high + sign * space.low).ravel() / 2) for sign in (1, -1))
-    size = len(middle)
-    head.weight[:size] /= half[:, None]
-    head.bias[:size] = (head.bias[:size] - middle) / half
-    head.bias[size:] -= 2 / VARIANCE_GAIN * half.log()
+    if not (normalize and normalize.norm_obs):
+        return
+    parts: list[RunningMeanStd] = parts_of(normalize.obs_rms)
+    if [part.mean.shape for part in parts] != [part.shape for part in parts_of(space)]:
+        raise Uncopyable("a VecNormalize for other observations than its own, or for only some")
+    ours.mean.copy_(torch.tensor(np.concatenate([part.mean.ravel() for part in parts])))
+    ours.variance.copy_(torch.tensor(np.concatenate([part.var.ravel() for part in parts])))
+    ours.scale.copy_((ours.variance + normalize.epsilon).rsqrt())
+    ours.clip.fill_(normalize.clip_obs)

@@ -34,3 +34,9 @@ def choice_space(actions: ActionLayout) -> spaces.Space:
 def parts_of(whole: Mapping[str, _Part] | _Part) -> list[_Part]:
     """The parts of a Dict space or observation, by key. Anything else is its own one part."""
     return [whole[key] for key in sorted(whole)] if isinstance(whole, Mapping) else [whole]
+
+
+def middle_and_half(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
+    """What maps [-1, 1] onto each of its dimensions."""
+    low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
+    return (high + low) / 2, np.where(high > low, high - low, 2) / 2
