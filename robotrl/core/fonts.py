@@ -1,6 +1,7 @@
 """Fonts that have the letters of users' names, for videos and plots alike."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -41,17 +42,24 @@ def _font_with(letter: str) -> tuple[str, str] | None:
     """A family, and its file."""
     if letter.isascii() or letter in "μσ±×…" or letter in _letters(_usual_file()):
         return _USUAL, _usual_file()
-    from matplotlib.font_manager import fontManager
+    return next((font for font in _installed() if letter in _letters(font[1])), None)
 
-    plain_first = sorted(
+
+@cache
+def _installed() -> list[tuple[str, str]]:
+    """Plain fonts come first."""
+    from matplotlib.font_manager import findSystemFonts, fontManager
+
+    # Matplotlib lists fonts once, and so misses one that was installed for this very purpose.
+    for file in sorted(set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
+        with suppress(OSError, RuntimeError):  # one that it cannot read
+            fontManager.addfont(file)
+    fonts = sorted(
         fontManager.ttflist,
         key=lambda font: (font.style != "normal", font.weight != 400, "Sans" not in font.name),
     )
-    for font in plain_first:
-        # That one has a box for every letter, and emoji fonts come in one size.
-        if not re.search("Last ?Resort|Emoji", font.name) and letter in _letters(font.fname):
-            return font.name, font.fname
-    return None
+    # The first of these has a box for every letter, and the others come in one size.
+    return [(f.name, f.fname) for f in fonts if not re.search("Last ?Resort|Emoji", f.name)]
 
 
 @cache

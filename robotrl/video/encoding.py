@@ -100,5 +100,5 @@ def _ffmpeg(*options: str | Path, out: Path, frames: Iterable[np.ndarray] = ()) 
             raise
         said = complaints.result().decode(errors="replace").strip()
     if process.returncode or said:  # some versions end with status 0 on a full disk
-        reason = said.splitlines()[-1] if said else f"it ended with status {process.returncode}"
+        reason = said.splitlines()[0] if said else f"it ended with status {process.returncode}"
         raise RobotrlError(f"ffmpeg could not write a video into '{out.parent}': {reason}")

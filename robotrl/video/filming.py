@@ -161,7 +161,8 @@ def _layout(count: int, size: Size | None, panel: Size | None = None) -> tuple[S
     check_size(size)
     width = (size[0] - _GAP * (columns - 1)) // columns
     height = (size[1] - _GAP * (rows - 1)) // rows
-    check_size((width, height))
+    if min(width, height) < 16:
+        raise RobotrlError(f"A frame of {size[0]}x{size[1]} is too small for {count} panels.")
     return size, [
         ((width + _GAP) * (at % columns), (height + _GAP) * (at // columns), width, height)
         for at in range(count)

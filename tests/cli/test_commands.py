@@ -53,6 +53,43 @@ def test_from_a_model_to_a_score_and_a_video(robotrl):
     ]
 
 
+def test_reviewing_a_run(robotrl):
+    robotrl(f"train {write_slider()} --steps 300 --out run --set num_envs=4 --set rollout_steps=16")
+    out, err = robotrl("eval run --episodes 3 --snapshot best --save steps.npz")
+    assert "The best of 'run' is snapshot" in err and Path("steps.npz").exists()
+    assert all(words in out for words in ("mean length", "near", "power"))
+    over = "--over mass_scale=[1,1],[2,3] --over task.action_delay=0,1,"
+    rows = json.loads(robotrl(f"sweep run {over} --episodes 2 --json").out)
+    assert [(row["mass_scale"], row["action_delay"]) for row in rows][1:3] == [
+        ([1, 1], 1),
+        ([2, 3], 0),
+    ]
+    assert sorted(path.name for path in Path("sweeps/run").iterdir()) == ["sweep.csv", "sweep.png"]
+    assert "±" in robotrl("sweep run --over max_episode_steps=3,none --out a.csv --episodes 2").out
+    robotrl(
+        "record run --episode 2 --size 32x32 --forces --speed 4 --camera azimuth=0,lookat=[0,0,1]"
+    )
+    for line, message in {
+        "eval run --snapshot bset": "a number or best",
+        "eval run --save steps.csv": ".npz",
+        "eval run --vec-normalize a.pkl": "SB3",
+        "sweep run --over mass_scale": "NAME=A,B,C",
+        "record run --camera azimuth=1,2": "--camera takes",
+    }.items():
+        assert message in robotrl(line, status=2).err
+
+
+def test_an_sb3_model_is_scored_and_filmed(robotrl):
+    from stable_baselines3 import A2C
+
+    A2C("MlpPolicy", "Pendulum-v1").save("model.zip")
+    assert "--task" in robotrl("eval model.zip", status=2).err
+    line = "model.zip --task Pendulum-v1 --set max_episode_steps=3"
+    assert "--trust" in robotrl(f"eval {line}", status=2).err
+    assert "mean length         3.0" in robotrl(f"eval {line} --trust --episodes 2").out
+    assert robotrl(f"record {line} --trust --size 32x32").out.strip().endswith("model.mp4")
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

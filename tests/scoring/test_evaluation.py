@@ -51,10 +51,80 @@ def test_rates_and_what_a_task_does_not_report(car_run):
         plain.mean_return,
         plain.mean_return_interval,
     ) == (None, 1, 5, None)
+    assert plain.failure_rate is plain.failure_rate_interval is plain.failed_episodes is None
+    assert plain.effort is None
     assert (
         robotrl.evaluate(lambda obs: [1], task_on(SLIDER_XML.replace('"10"', '"1e14"')), 3).diverged
         == 3
     )
+
+
+def test_terms_measures_and_failed_episodes():
+    """A puck that starts right of the middle fails at its third step."""
+
+    def reset(self, rows):
+        self.sim.qpos[rows, 0] = self.random.uniform(rows, -1, 1)
+
+    task = task_on(
+        SLIDER_XML,
+        max_episode_steps=5,
+        reset=reset,
+        reward=lambda self: {"alive": 1.0, "fall": -10.0 * self.failed()},
+        failed=lambda self: (self.sim.qpos[:, 0] > 0) & (self.steps == 3),
+        measures=lambda self: {"left": np.where(self.sim.qpos[:, 0] < 0, self.steps, np.nan)},
+    )
+    result = robotrl.evaluate(lambda obs: [0], task, 10, save="steps.npz")
+    saved = np.load("steps.npz")
+    failed = saved["episode"][(saved["time"] == 0) & (saved["obs"][:, 0] > 0)].tolist()
+    assert result.failed_episodes == failed and 0 < len(failed) < 10
+    assert result.worst_episode == failed[0] and result.measures == {"left": 5}
+    assert result.mean_length == (50 - 2 * len(failed)) / 10
+    assert result.reward_terms == {"alive": result.mean_length, "fall": -len(failed)}
+    assert saved["reward_fall"].sum() == -10 * len(failed)
+    assert saved["episode_outcome"][failed[0]] == "failure"
+    assert np.array_equal(np.bincount(saved["episode"], saved["reward"]), saved["episode_return"])
+
+
+def test_effort_equals_figures_worked_by_hand():
+    """The motor's cap is 4 N, against 2 N per m/s of damping and almost no mass."""
+    xml = SLIDER_XML.replace('mass="1"', 'mass="1e-6"').replace(
+        "gear=", 'forcerange="-.4 .4" gear='
+    )
+    actions = iter([[1], [0.2], [-0.2], [-1]])
+    task = task_on(xml, max_episode_steps=4)
+    effort = robotrl.evaluate(lambda obs: next(actions), task, 1).effort
+    assert effort.pop("joint_at_limit") is None
+    assert effort == pytest.approx(
+        {
+            "torque": (4 + 2 + 2 + 4) / 4,
+            "peak_torque": 4,
+            "power": (8 + 2 + 2 + 8) / 4,
+            "action_at_limit": 0.5,
+            "torque_at_limit": 0.5,
+            "action_change": (0.8 + 0.4 + 0.8) / 3,
+        },
+        rel=1e-3,
+    )
+    stopped = task_on(SLIDER_XML.replace("damping", 'range="-1 .001" damping'), max_episode_steps=9)
+    assert robotrl.evaluate(lambda obs: [1], stopped, 1).effort["joint_at_limit"] == 1
+
+
+@pytest.mark.parametrize("task", ["Ant-v5", "QuadrupedWalk-v0"])
+def test_watching_changes_no_episode(task):
+    source = TaskSource.of(task, {"max_episode_steps": 30})
+    unwatched = player.Player(source, 3)
+    size = unwatched.simulator.action_space.shape[0]
+
+    def policy(obs):
+        return np.sin(50 * obs[:size])
+
+    assert robotrl.evaluate(policy, source, 3, save="a.npz").each == tuple(unwatched.play(policy))
+
+
+def test_an_unknown_keyword_is_named(car_run):
+    for call in car_run().evaluate, car_run().trajectories:
+        with pytest.raises(RobotrlError, match="Did you mean 'episodes'"):
+            call(n_episodes=3)
 
 
 def test_a_tasks_settings_can_be_changed_for_one_evaluation(car_run):

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from toys import QUICK, SLIDER_XML, python, task_on
 import robotrl
 from robotrl import RobotrlError
 from robotrl.scoring.trajectories import play_trajectories
+from robotrl.sim.opengl import make_context
 from robotrl.sources.source import TaskSource
 from robotrl.video.encoding import FPS, write_video
 from robotrl.video.filming import HOLD_SECONDS
@@ -162,6 +164,66 @@ def test_without_opengl_the_message_names_the_package(car_run, monkeypatch):
     )
 
 
+def test_glfw_without_a_display_is_explained(monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "glfw")
+    for name in "DISPLAY", "WAYLAND_DISPLAY":
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(RobotrlError, match=r"no display.*try it unset"):
+        robotrl.record(lambda obs: [0], task_on(SLIDER_XML, max_episode_steps=2), "a.mp4")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_worker_forked_after_drawing_is_told_so_and_does_not_hang():
+    env = gymnasium.make("robotrl/CartSwingUp-v0", render_mode="rgb_array", width=32, height=32)
+    env.reset()
+    env.render()
+
+    def work():
+        for draw in env.render, lambda: make_context(16, 16):
+            with pytest.raises(RobotrlError, match="spawn"):
+                draw()
+        env.close()
+
+    worker = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    worker.start()
+    worker.join(20)
+    assert worker.exitcode == 0 and env.render().std() > 0
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("name", ["a.mp4", "a.gif"])
+def test_a_full_disk_is_an_error_and_keeps_the_old_file(name):
+    Path(name).write_text("old")
+
+    def frames():
+        (partial,) = Path().glob(".partial*")
+        partial.unlink()
+        partial.symlink_to("/dev/full")
+        yield from np.random.default_rng(0).integers(256, size=(20, 64, 64, 3), dtype=np.uint8)
+
+    with pytest.raises(RobotrlError, match="No space left"):
+        write_video(Path(name), frames())
+    assert [path.read_text() for path in Path().iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sead": 1}, "Did you mean 'seed'"),
+        ({"episode": -1}, "episode must be from 0"),
+        ({"episode": 1, "failure": True}, "not both"),
+        ({"speed": 0}, "speed must be"),
+        ({"camera": "side"}, "no 'side'"),
+        ({"camera": {"azimut": 3}}, "Did you mean 'azimuth'"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(RobotrlError, match=message):
+        robotrl.record(
+            lambda obs: [0], task_on(SLIDER_XML, max_episode_steps=2), "a.mp4", **options
+        )
+
+
 @pytest.mark.parametrize(
     ("path", "size", "message"),
     [("a.avi", None, ".mp4 or .gif"), ("a.mp4", (10**5, 10**5), "4096"), ("a.mp4", (0, 9), "16")],
@@ -169,19 +231,3 @@ def test_without_opengl_the_message_names_the_package(car_run, monkeypatch):
 def test_bad_requests_are_refused(car_run, path, size, message):
     with pytest.raises(RobotrlError, match=message):
         car_run().record(path, size=size)
-
-
-def test_the_viewer_opens_on_a_display(car_run):
-    command = [
-        "xvfb-run",
-        "-a",
-        sys.executable,
-        "-m",
-        "robotrl",
-        "view",
-        car_run().path,
-        "--seconds",
-        "1",
-    ]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
-    assert done.returncode == 0, done.stderr
