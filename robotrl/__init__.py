@@ -14,10 +14,14 @@ if TYPE_CHECKING:
     from robotrl.baselines.vec_env import make_sb3_env
     from robotrl.core.settings import Range
     from robotrl.policy.policy import Policy
+    from robotrl.robots.picking import Picking
+    from robotrl.robots.walking import Walking
     from robotrl.runs.launch import resume, train
     from robotrl.runs.run import Run, load, record_runs
     from robotrl.scoring.evaluation import evaluate
     from robotrl.scoring.sweep import sweep
+    from robotrl.sim.curriculum import Levels, Ramp
+    from robotrl.sim.servos import Servos
     from robotrl.sim.task import Task
     from robotrl.sources.gymnasium_views import make_env, make_vec_env
     from robotrl.studies.compare import compare
@@ -29,11 +33,16 @@ if TYPE_CHECKING:
 __version__ = "0.1.1"
 __all__ = [
     "Agent",
+    "Levels",
+    "Picking",
     "Policy",
+    "Ramp",
     "Range",
     "RobotrlError",
     "Run",
+    "Servos",
     "Task",
+    "Walking",
     "check",
     "compare",
     "evaluate",
@@ -56,10 +65,15 @@ __all__ = [
 # Loaded on first use: torch and MuJoCo take over a second to import.
 _HOMES = {
     "Agent": "agents.agent",
+    "Levels": "sim.curriculum",
+    "Picking": "robots.picking",
     "Policy": "policy.policy",
+    "Ramp": "sim.curriculum",
     "Range": "core.settings",
     "Run": "runs.run",
+    "Servos": "sim.servos",
     "Task": "sim.task",
+    "Walking": "robots.walking",
     "check": "audit.tasks",
     "compare": "studies.compare",
     "evaluate": "scoring.evaluation",

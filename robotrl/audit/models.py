@@ -9,12 +9,20 @@ import mujoco
 import numpy as np
 
 from robotrl.core.limits import usable_cores
-from robotrl.sim.controls import control_limits, control_names, home_controls, position_servos
+from robotrl.robots.scene import robot_root
+from robotrl.sim.controls import (
+    control_limits,
+    control_names,
+    home_activations,
+    home_controls,
+    position_servos,
+)
 from robotrl.sim.model import compile_spec, home_keyframe, load_spec, names
-from robotrl.sim.physics import Physics
+from robotrl.sim.physics import OVERFLOW, Physics
 from robotrl.sim.task import Task
 
 _ROWS, _SECONDS = 16, 2.0
+_TIPPED = np.radians(35)
 
 
 @dataclass
@@ -90,34 +98,46 @@ def _actuator_kinds(model: mujoco.MjModel) -> list[str]:
 
 def _try_controls(model: mujoco.MjModel, low: np.ndarray, high: np.ndarray, audit: Audit) -> None:
     keyframe, rows, random = home_keyframe(model), np.arange(_ROWS), np.random.default_rng(0)
-    physics = Physics(model, _ROWS, usable_cores())
+    physics, home = Physics(model, _ROWS, usable_cores()), home_controls(model, keyframe)
     substeps = max(1, round(Task.control_period / model.opt.timestep))
-    steps, home = (
-        max(1, round(_SECONDS / (substeps * model.opt.timestep))),
-        home_controls(model, keyframe),
-    )
-    places = physics.data("xpos")
+    steps = max(1, round(_SECONDS / (dt := substeps * model.opt.timestep)))
+    robot = model.body_rootid == robot_root(model)
+    places, turns = physics.data("xpos")[0], physics.data("xquat")[0]
     for label in "held", "random":
         physics.clear(rows, keyframe)
-        physics.refresh(rows)
-        start, unstable, began = places.copy(), np.zeros(_ROWS, bool), time.perf_counter()
-        for _ in range(steps):
-            physics.ctrl[:] = (
-                home if label == "held" else random.uniform(low, high, physics.ctrl.shape)
-            )
+        physics.ctrl[:], physics.data("act")[:] = home, home_activations(model, keyframe, home)
+        physics.start(rows)
+        start, upright, lost = places.copy(), turns.copy(), None
+        unstable, began = np.zeros(_ROWS, bool), time.perf_counter()
+        for step in range(steps):
+            if label == "random":
+                physics.ctrl[:] = random.uniform(low, high, physics.ctrl.shape)
             if (diverged := physics.step(None, substeps)) is not None:
                 unstable |= diverged
+            if not lost and np.abs((turns * upright)[robot].sum(axis=1)).min() < np.cos(
+                _TIPPED / 2
+            ):
+                lost = (step + 1) * dt
         rate = steps * _ROWS / (time.perf_counter() - began)
-        moved = np.linalg.norm(places - start, axis=-1).max()
         verdict = (
-            f"{unstable.sum()} of {_ROWS} diverged"
-            if unstable.any()
-            else f"stable; a body moved {moved:.2g} m at most"
+            f"stable; a body moved {np.linalg.norm(places - start, axis=-1).max():.2g} m at most"
         )
-        audit.facts[f"{label} actions"] = f"over {_SECONDS:g} s, {verdict}"
         if unstable.any():
-            (audit.problems if label == "held" else audit.warnings).append(
-                f"The physics diverges under {label} actions. Try a smaller timestep, "
+            verdict = f"{unstable.sum()} of {_ROWS} diverged"
+            (audit.problems if label == "held" or physics.overflowed else audit.warnings).append(
+                OVERFLOW
+                if physics.overflowed
+                else f"The physics diverges under {label} actions. Try a smaller timestep, "
                 'integrator="implicitfast", or armature on the joints.'
             )
+        elif label == "held" and lost:
+            verdict = f"it left its home pose after {lost:.1f} s"
+            audit.warnings.append(
+                f"It cannot hold its home pose: after {lost:.1f} s, a body has tipped by "
+                f"{np.degrees(_TIPPED):.0f}°. Its motors are too soft or are not servos, or it has "
+                "to balance. The tasks for walk and pick choose gains of their own."
+            )
+        elif label == "random":
+            verdict = "the physics stayed finite"
+        audit.facts[f"{label} actions"] = f"over {_SECONDS:g} s, {verdict}"
     audit.facts["speed"] = f"{rate:,.0f} steps per second, of {substeps} physics steps each"

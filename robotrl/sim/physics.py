@@ -7,7 +7,7 @@ import numpy as np
 from mujoco.batch import DATA_FIELDS, MODEL_FIELDS, Batch, SimulationError
 
 from robotrl.core.errors import RobotrlError, unknown
-from robotrl.core.limits import MAX_BUFFER_BYTES
+from robotrl.core.limits import MAX_BUFFER_BYTES, check_bytes
 from robotrl.core.state import State, prefixed, section
 from robotrl.sim.delays import DelayBuffers
 from robotrl.sim.model import names
@@ -45,7 +45,10 @@ class Physics:
         self.model = model
         self.rows = rows
         self._scratch = mujoco.MjData(model)
-        _check_memory(self._scratch, rows)
+        size = rows * (self._scratch.nbuffer + _DATA_OVERHEAD)
+        check_bytes(
+            size, MAX_BUFFER_BYTES, f"Simulating {rows:,} envs of this model", "Lower num_envs"
+        )
         self._batch = Batch(model, rows, min(threads, rows), persistent=True)
         self._views: dict[tuple[str, str], np.ndarray] = {}
         self.parameters: dict[str, np.ndarray] = {}
@@ -218,12 +221,3 @@ class Physics:
 def _explained(error: SimulationError) -> RobotrlError:
     reason = " ".join(str(error).split())
     return RobotrlError(OVERFLOW if "overflow" in reason or "arena" in reason else reason)
-
-
-def _check_memory(data: mujoco.MjData, rows: int) -> None:
-    size = rows * (data.nbuffer + _DATA_OVERHEAD)
-    if size > MAX_BUFFER_BYTES:
-        raise RobotrlError(
-            f"{rows:,} envs of this model take {size / 2**30:,.0f} GiB, and the limit is "
-            f"{MAX_BUFFER_BYTES // 2**30} GiB. Lower num_envs."
-        )

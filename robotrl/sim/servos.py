@@ -1,8 +1,9 @@
 """Turns a model's position or torque motors into servos with the gains that a task declares."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from typing import Self
 
 import mujoco
 import numpy as np
@@ -37,6 +38,16 @@ class Servos:
             actuator.ctrlrange = low - 1, high + 1
         if spec.option.integrator == mujoco.mjtIntegrator.mjINT_EULER:  # it cannot take a large kd
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+
+    def only(self, joints: Collection[str]) -> Self:
+        """Without the gains that are given by name for any other joint."""
+        kp, kd = (
+            {name: gains[name] for name in gains if name in joints}
+            if isinstance(gains, Mapping)
+            else gains
+            for gains in (self.kp, self.kd)
+        )
+        return replace(self, kp=kp, kd=kd)
 
     def moved(self, model: mujoco.MjModel) -> np.ndarray:
         """The actuators that the policy moves."""

@@ -164,8 +164,10 @@ class Task:
         """Where the camera is, in a video. It follows the subject, if the robot can move off."""
         model = self.sim.model
         roams = model.njnt and int(model.jnt_type[0]) in _TRAVELLING_JOINTS
+        if not roams:
+            return View(model.stat.center, 1.6 * model.stat.extent)
         return View(
-            self.subject_position() if roams else model.stat.center, 1.6 * model.stat.extent
+            self.subject_position(), max(1.6 * model.stat.extent, 2.5 * model.body_pos[1, 2])
         )
 
     def markers(self) -> Sequence[Marker]:

@@ -7,39 +7,52 @@ from pathlib import Path
 
 import jinja2
 import mujoco
+import numpy as np
 
-from robotrl.core.errors import RobotrlError, existing
+from robotrl.core.errors import RobotrlError, existing, unknown
+from robotrl.robots.kinematics import at_home
+from robotrl.robots.legs import find_legs
+from robotrl.robots.picking import Picking
+from robotrl.robots.scene import chain, is_free, robot_root, set_free
+from robotrl.robots.walking import Walking
 from robotrl.sim.controls import position_servos
-from robotrl.sim.model import compile_spec, load_spec, names
+from robotrl.sim.model import compile_spec, load_spec
+from robotrl.sim.simulator import Simulator
+from robotrl.sim.task import Task
 from robotrl.sources.source import TaskSource
 
+_RANGES = {"mass_scale": "", "friction_scale": "", "gain_scale": "", "action_latency": "seconds"}
 
-def write_starter(model_file: str | Path, out: str | Path) -> str:
-    """A robot with a free base learns to walk, and any other to reach. Returns the task's name."""
+
+def write_starter(model_file: str | Path, out: str | Path, task: str | None = None) -> str:
+    """`task` is "walk", "reach" or "pick". Returns the name to train it by.
+
+    By default, a robot that can travel learns to walk, and any other to reach.
+    """
     model_file, out = existing(model_file, "model file"), Path(out).expanduser()
     if out.suffix != ".py":
         raise RobotrlError(f"A task's file must end in .py, and '{out}' does not.")
     if out.exists():
         raise RobotrlError(f"'{out}' exists already. Choose another name.")
+    if task not in (None, *_KINDS):
+        raise unknown("kind of task", str(task), _KINDS)
     model = compile_spec(load_spec(model_file), model_file)
+    if not model.nu:
+        raise RobotrlError(f"'{model_file}' has no actuators. Add an <actuator> section.")
+    if task is None:
+        task = "walk" if _forward_joint(model) is not None or _has_legs(model_file) else "reach"
+    template, facts = _KINDS[task](model, model_file.absolute())
+
     name = re.sub(r"\W|_", "", out.stem.title())
     name = name if name.isidentifier() and not keyword.iskeyword(name) else f"Task{name}"
-    base, tip = _base_and_tip(model)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("robotrl.starter", "."),
         trim_blocks=True,
         keep_trailing_newline=True,
     )
     templates.filters["repr"] = repr  # names from the model stay text in the code
-    code = templates.get_template("starter.py.jinja").render(
-        name=name,
-        model_file=_path_from(out, model_file),
-        servos=position_servos(model).all(),
-        walks=base is not None,
-        body=base or tip,
-        body_name=names(model, "body")[base or tip],
-        qpos=base and model.jnt_qposadr[model.body_jntadr[base]],
-        qvel=base and model.jnt_dofadr[model.body_jntadr[base]],
+    code = templates.get_template(f"{template}.py.jinja").render(
+        facts, name=name, model_file=_path_from(out, model_file)
     )
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(code, "utf-8")
@@ -51,26 +64,69 @@ def write_starter(model_file: str | Path, out: str | Path) -> str:
     return f"{out}:{name}"
 
 
+def _walk(model: mujoco.MjModel, path: Path) -> tuple[str, dict[str, object]]:
+    forward, root = _forward_joint(model), robot_root(model)
+    if forward is None or (is_free(model, root) and _has_legs(path)):
+        task = _tried(Walking, path)
+        held, mass = model.nu - len(task.action[0]), model.body_subtreemass[root]
+        feet = tuple(task.contact_parts)
+        return "walk", {"task": task, "feet": feet, "held": held, "mass": mass, "ranges": _RANGES}
+    place = {"qpos": model.jnt_qposadr[forward], "qvel": model.jnt_dofadr[forward]}
+    return "forward", _body(model, root) | place | {"speed": 0.5 if is_free(model, root) else 1.0}
+
+
+def _reach(model: mujoco.MjModel, path: Path) -> tuple[str, dict[str, object]]:
+    bodies = np.flatnonzero(model.body_rootid == robot_root(model)).tolist()
+    return "reach", _body(model, max(bodies, key=lambda body: len(chain(model, body))))
+
+
+def _pick(model: mujoco.MjModel, path: Path) -> tuple[str, dict[str, object]]:
+    return "pick", {"task": _tried(Picking, path)}
+
+
+_KINDS = {"walk": _walk, "reach": _reach, "pick": _pick}
+
+
+def _body(model: mujoco.MjModel, body: int) -> dict[str, object]:
+    return {
+        "body": body,
+        "body_name": model.body(body).name,
+        "servos": position_servos(model).all(),
+    }
+
+
+def _tried(base: type[Task], path: Path) -> Task:
+    """The task as it is once it has looked at the model."""
+    return Simulator(type(base.__name__, (base,), {"model_file": path})()).task
+
+
+def _forward_joint(model: mujoco.MjModel) -> int | None:
+    """What lets the robot travel along x: a free base, or the rail of a planar walker."""
+    joints = np.flatnonzero(model.jnt_bodyid == robot_root(model))
+    if is_free(model, robot_root(model)):
+        return int(joints[0])
+    slides = joints[model.jnt_type[joints] == int(mujoco.mjtJoint.mjJNT_SLIDE)]
+    rails = slides[at_home(model).xaxis[slides, 0] > 0.99]
+    is_driven = np.isin(rails, model.actuator_trnid[:, 0]).any()
+    return int(rails[0]) if rails.size and len(slides) > 1 and not is_driven else None
+
+
+def _has_legs(path: Path) -> bool:
+    """URDF cannot say that a base is free, so there, limbs that reach down stand for that."""
+    spec = load_spec(path)
+    is_bolted = path.suffix.lower() != ".urdf" and not is_free(m := spec.compile(), robot_root(m))
+    if is_bolted:
+        return False
+    try:
+        model, base = set_free(spec, path)
+        data = at_home(model)
+        return all(leg.place(data)[2] < data.xpos[base, 2] for leg in find_legs(model))
+    except RobotrlError:
+        return False
+
+
 def _path_from(script: Path, model_file: Path) -> str:
     """Relative if the model lies in or beside the script's folder, so that both can move."""
     folder, model_file = script.resolve().parent, model_file.resolve()
     near = model_file.is_relative_to(folder.parent)
     return Path(os.path.relpath(model_file, folder) if near else model_file).as_posix()
-
-
-def _base_and_tip(model: mujoco.MjModel) -> tuple[int | None, int]:
-    """The body with the robot's free joint, if it has one, and the body farthest down its tree."""
-    on_joints = model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)
-    on_sites = model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_SITE)
-    driven = [
-        *model.jnt_bodyid[model.actuator_trnid[on_joints, 0]],
-        *model.site_bodyid[model.actuator_trnid[on_sites, 0]],
-    ]
-    root = int(model.body_rootid[(driven or [*model.jnt_bodyid, 0])[0]])
-    is_free = model.body_jntnum[root] and model.jnt_type[model.body_jntadr[root]] == int(
-        mujoco.mjtJoint.mjJNT_FREE
-    )
-    depth = [0] * model.nbody
-    for body in range(1, model.nbody):
-        depth[body] = (depth[model.body_parentid[body]] + 1) * (model.body_rootid[body] == root)
-    return root if is_free else None, depth.index(max(depth))
