@@ -17,10 +17,17 @@ class _Part:
     def __init__(self, model: BaseAlgorithm) -> None:
         self.model = model
 
-    def _saved_by_sb3(self) -> dict[str, object]:
-        """The modules, optimisers and tensors that the class puts in its own files."""
+    def _of_torch(self) -> dict[str, object]:
+        """The modules, optimisers and tensors that the class lists, then any a subclass adds."""
         names = [name for group in self.model._get_torch_save_params() for name in group]
-        return {name: recursive_getattr(self.model, name) for name in names}
+        listed = {name: recursive_getattr(self.model, name) for name in names}
+        known = {id(each) for each in (*listed.values(), *self.model.policy.modules())}
+        kinds = torch.nn.Module | torch.nn.Parameter | torch.optim.Optimizer
+        return listed | {
+            name: value
+            for name, value in vars(self.model).items()
+            if isinstance(value, kinds) and id(value) not in known
+        }
 
 
 def parts_of(model: BaseAlgorithm) -> dict[str, _Part]:
@@ -36,7 +43,7 @@ def parts_of(model: BaseAlgorithm) -> dict[str, _Part]:
 class _Networks(_Part):
     def _tensors(self) -> dict[str, torch.Tensor]:
         tensors: dict[str, torch.Tensor] = {}
-        for name, saved in self._saved_by_sb3().items():
+        for name, saved in self._of_torch().items():
             if isinstance(saved, torch.nn.Module):
                 tensors |= saved.state_dict(prefix="" if name == "policy" else f"{name}.")
             elif isinstance(saved, torch.Tensor) and name != "ent_coef_tensor":  # that is a setting
@@ -86,7 +93,7 @@ class _Learner(_Part):
         }
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
-        saved = self._saved_by_sb3().values()
+        saved = self._of_torch().values()
         return [each for each in saved if isinstance(each, torch.optim.Optimizer)]
 
     def state(self) -> State:

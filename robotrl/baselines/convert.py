@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from robotrl.baselines.agreement import check_agreement
 from robotrl.baselines.layers import Affine, Chain, Uncopyable
+from robotrl.baselines.normalization import vec_normalize_of
 from robotrl.baselines.spaces import middle_and_half, parts_of
 from robotrl.baselines.vec_env import StreamVecEnv
 from robotrl.core.errors import RobotrlError
@@ -47,7 +48,7 @@ def from_sb3(model: BaseAlgorithm, vec_normalize: VecNormalize | None = None) ->
         layout = ObservationLayout.of(env.venv.observation_space)
     else:
         layout = ObservationLayout.of(model.observation_space)
-    normalize = vec_normalize or model.get_vec_normalize_env()
+    normalize = vec_normalize or vec_normalize_of(model)
     return to_policy(model, normalize, layout, ActionLayout.of(model.action_space))
 
 

@@ -9,15 +9,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-import numpy as np
 import stable_baselines3
-from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.save_util import json_to_data
 from stable_baselines3.common.vec_env import VecNormalize
 
-from robotrl.baselines.spaces import parts_of
+from robotrl.baselines.normalization import was_normalized
 from robotrl.core.errors import RobotrlError, existing, import_extra
 from robotrl.core.progress import say
 
@@ -62,7 +59,9 @@ def load_sb3(
         raise
     except Exception as error:  # unpickling can raise anything
         raise RobotrlError(f"SB3 cannot load '{path}': {_in_one_line(error)}") from error
-    if vec_normalize not in ("none", "None"):
+    if vec_normalize in ("none", "None"):
+        model._last_original_obs = None  # the trace of a VecNormalize, which would be asked for
+    else:
         model._vec_normalize_env = _statistics_for(model, path, vec_normalize)
     return model
 
@@ -106,7 +105,7 @@ def _algorithm_of(saved: dict[str, object]) -> type[BaseAlgorithm]:
 def _statistics_for(
     model: BaseAlgorithm, path: Path, named: str | Path | None
 ) -> VecNormalize | None:
-    normalized = _was_normalized(model)
+    normalized = was_normalized(model)
     if named is not None:
         statistics = _read_statistics(existing(named, "VecNormalize file"))
         if normalized is False and statistics.norm_obs:
@@ -131,31 +130,6 @@ def _statistics_for(
         "name it with --vec-normalize."
     )
     return None
-
-
-def _was_normalized(model: BaseAlgorithm) -> bool | None:
-    """Read from the last observation, which SB3 saves as seen and as raw. None if it is unclear."""
-    seen, raw, space = model._last_obs, model._last_original_obs, model.observation_space
-    if not any(isinstance(part, spaces.Box) for part in parts_of(space)):
-        return False
-    if seen is None:
-        return None
-    if raw is None:
-        return False
-    parts = list(zip(parts_of(space), parts_of(seen), parts_of(raw), strict=True))
-    if not isinstance(model, OffPolicyAlgorithm):
-        # A transposed image has another shape, and the same sum.
-        return any(as_seen.sum() != as_raw.sum() for _, as_seen, as_raw in parts)
-    # With no VecNormalize, these classes keep the step before as the raw one. So the two always
-    # differ, and only values that the env cannot give are proof.
-    for part, as_seen, as_raw in parts:
-        if as_seen.dtype != as_raw.dtype or (_within(part, as_raw) and not _within(part, as_seen)):
-            return True
-    return None
-
-
-def _within(space: spaces.Space, batch: np.ndarray) -> bool:
-    return all(space.contains(row) for row in batch)
 
 
 def _statistics_beside(path: Path) -> list[Path]:

@@ -12,6 +12,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
+from robotrl.baselines.normalization import vec_normalize_of
 from robotrl.baselines.randomness import lent_generators
 from robotrl.baselines.spaces import flat_space, parts_of
 from robotrl.core.errors import RobotrlError
@@ -34,7 +35,7 @@ class ModelController:
         self._memory: tuple[np.ndarray, ...] | None = None  # a recurrent policy's
         self._steps = itertools.count()
 
-        normalize = model.get_vec_normalize_env()
+        normalize = vec_normalize_of(model)
         self._normalize = normalize if normalize and normalize.norm_obs else None
         self._normalizes_frames = True  # and not the stack of them
         if self._normalize:

@@ -30,6 +30,7 @@ REFUSED = {  # what SB3 or RL Zoo takes and robotrl does not, with what to do
     "env_wrapper": _WRAP_IT,
     "vec_env_wrapper": _WRAP_IT,
     "env_kwargs": _WRAP_IT,
+    "frame_stack": _WRAP_IT,
     "callback": "robotrl.train takes a callback of its own",
 }
 _WIDTHS = TypeAdapter(Widths)

@@ -38,7 +38,7 @@ class Algorithm:
         if issubclass(own, Agent):
             _check(agent := own)
         else:
-            from robotrl.baselines.algorithms import agent_for  # type: ignore[attr-defined]
+            from robotrl.baselines.algorithms import agent_for
 
             agent = agent_for(own)
         return cls(_name(own), agent, own)

@@ -21,15 +21,18 @@ CLASSES = {
     "stable_baselines3:DDPG": OFF_POLICY | {"noise_type": "normal", "noise_std": 0.1},
 }
 MINE = """import stable_baselines3 as sb3
+import torch
 
 class Patient(sb3.PPO):
     def __init__(self, *args, bonus: float = 0.5, **kwargs):
         kwargs.setdefault("n_epochs", 2)
         super().__init__(*args, n_steps=16, **kwargs)
-        self.bonus = bonus
+        self.bonus, self.tally = bonus, torch.nn.Linear(1, 1)
+        self.tally.bias.data.zero_()
 
     def train(self):
         self.bonus *= 2
+        self.tally.bias.data += 1
         super().train()
 """
 
@@ -67,7 +70,7 @@ def test_a_subclass_keeps_its_own_choices_and_state():
     run = robotrl.train("CartSwingUp-v0", "mine.py:Patient", steps=64, n_envs=4, quiet=True)
     Path("mine.py").unlink()
     state = robotrl.resume(run.path, steps=128, quiet=True).folder.read_checkpoint()[0]
-    assert state["agent.learner.bonus"] == 2
+    assert state["agent.learner.bonus"] == state["agent.networks.tally.bias"] == 2
 
 
 def test_a_subclass_that_acts_in_its_own_way_is_refused():

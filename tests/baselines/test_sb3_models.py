@@ -206,6 +206,17 @@ def test_another_models_statistics_are_not_used():
         robotrl.evaluate(robotrl.load_sb3("scaled", trust=True), Film, 1)
 
 
+@pytest.mark.parametrize("algorithm", [sb3.A2C, sb3.SAC])
+def test_a_model_that_lost_its_statistics_is_refused(algorithm):
+    def make():
+        return Film(spaces.Box(50, 60, (2,)))
+
+    algorithm("MlpPolicy", VecNormalize(DummyVecEnv([make]))).learn(10).save("model")
+    for use in robotrl.from_sb3, lambda model: robotrl.evaluate(model, make, 1):
+        with pytest.raises(RobotrlError, match="loaded without its VecNormalize"):
+            use(algorithm.load("model"))
+
+
 def test_nothing_is_unpickled_without_trust(monkeypatch):
     a2c(Film()).save("model")
     monkeypatch.setattr("cloudpickle.loads", None)

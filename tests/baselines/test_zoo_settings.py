@@ -113,6 +113,7 @@ def test_normalize_takes_vec_normalizes_arguments():
         ("sb3-ppo", {"noise_std": 0.1}, "noise_std"),
         ("sb3-ppo", {"verbose": 1}, "does not pass verbose"),
         ("sb3-ppo", {"env_wrapper": "a.B"}, "does not pass env_wrapper"),
+        ("sb3-ppo", {"frame_stack": 4}, "does not pass frame_stack"),
         ("sb3-ppo", {"n_envs": 2, "num_envs": 3}, "one setting"),
         ("sb3-ppo", {"learning_rate": lambda left: left}, "lin_3e-4"),
         ("sb3-ppo", {"policy": "MLPPolicy"}, "Did you mean 'MlpPolicy'"),
