@@ -99,6 +99,7 @@ class FragileRunner(Runner):
         return super().reward() | {"survive": self.healthy * self.settings.healthy_reward}
 
     def failed(self) -> np.ndarray | None:
+        """The robot has fallen: its torso is outside the healthy range of height or tilt."""
         return ~self.healthy if self.settings.terminate_when_unhealthy else None
 
 

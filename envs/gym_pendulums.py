@@ -24,6 +24,7 @@ class InvertedPendulum(NoisyStart):
         return {"survive": ~self.failed()}
 
     def failed(self) -> np.ndarray:
+        """The pole leans by more than 0.2 rad."""
         return np.abs(self.sim.qpos[:, 1]) > 0.2
 
     def view(self) -> View:
@@ -60,6 +61,7 @@ class InvertedDoublePendulum(NoisyStart):
         }
 
     def failed(self) -> np.ndarray:
+        """The upper pole's tip has sunk to a height of 1 m or less."""
         return self.sim.position("tip")[:, 2] <= 1
 
     def details(self, before: np.ndarray | None) -> dict[str, np.ndarray]:

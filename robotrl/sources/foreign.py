@@ -122,7 +122,7 @@ class ForeignEnv(gymnasium.Wrapper, RecordConstructorArgs):
 
 
 def _is_info(value: object) -> bool:
-    return value is None or isinstance(value, Mapping)
+    return value is None or isinstance(value, (dict, Mapping))  # a dict is quicker to tell
 
 
 def _number(value: Any) -> float | None:
