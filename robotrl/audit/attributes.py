@@ -44,10 +44,10 @@ def is_users(kind: type) -> bool:
 
 def attributes(holder: object, name: str = "self") -> dict[str, Held]:
     """By the names that the user's code has for them, such as "self.filter.last"."""
-    found = dict(_within(holder, name, _DEPTH))
+    found: dict[str, Held] = {}
     for kind in filter(is_users, type(holder).__mro__):
         found |= _within(kind, kind.__name__, _DEPTH)
-    return found
+    return found | dict(_within(holder, name, _DEPTH))
 
 
 def _within(owner: Any, name: str, depth: int) -> Iterator[tuple[str, Held]]:

@@ -1,7 +1,6 @@
 """Makes a foreign env from its registered id, its class or a function."""
 
 import importlib
-import os
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from robotrl.core.errors import RobotrlError, explain
 from robotrl.core.global_random import GlobalRandom
-from robotrl.sim.opengl import headless_backend, make_context
+from robotrl.sim.opengl import drawing_headless
 from robotrl.sources.foreign import AnyEnv, ForeignEnv, takes_keyword
 from robotrl.sources.wrappers import simplified
 
@@ -27,8 +26,8 @@ def make_foreign(
     asks = render and (isinstance(maker, EnvSpec) or takes_keyword(maker, "render_mode"))
     try:
         env = _made(name, maker, {**settings, "render_mode": _FRAMES} if asks else settings)
-    except (RobotrlError, TypeError) as error:
-        if not (asks and "render_mode" in str(error)):
+    except (RobotrlError, TypeError):
+        if not asks:
             raise
         env = _made(name, maker, settings)  # it passes its keywords on to what takes no such one
     if render:
@@ -69,15 +68,9 @@ def _made(name: str, maker: Maker, settings: Mapping[str, Any]) -> AnyEnv:
 def _draw_dm_control_headless() -> None:
     """It picks GLFW when it is imported, even with no display to open a window on."""
     backends = sys.modules.get("dm_control._render")
-    if backends is None or backends.BACKEND != "glfw":
-        return
-    make_context(16, 16).free()  # this explains a missing OpenGL
-    if "MUJOCO_GL" not in os.environ and headless_backend():
-        os.environ["MUJOCO_GL"] = headless_backend()
-        try:
+    if backends is not None and backends.BACKEND == "glfw":
+        with drawing_headless():
             importlib.reload(backends)
-        finally:
-            del os.environ["MUJOCO_GL"]
 
 
 def _ordinary(env: gymnasium.Env, name: str) -> ForeignEnv:
