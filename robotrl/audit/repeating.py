@@ -36,10 +36,10 @@ def require_repeating(source: TaskSource) -> None:
         raise _stale(source, suspects)
     if suspects and (counters := _counters_that_tell(used, first, second, suspects)):
         raise _stale(source, counters)
-    if getattr(used, "draws_globally", False):
-        return  # its rows share np.random
-    other = _play(Simulator(source.task(), len(_OTHER_SEEDS), threads=1), _OTHER_SEEDS)
-    if _parts_abruptly(first.outputs[:, 1], other.outputs[:, 1]):
+    fewer = Simulator(source.task(), len(_OTHER_SEEDS), threads=1)
+    fewer._global_draws.watching = True  # rows that share np.random within a step may differ
+    other = _play(fewer, _OTHER_SEEDS)
+    if not fewer.draws_globally and _parts_abruptly(first.outputs[:, 1], other.outputs[:, 1]):
         raise RobotrlError(
             f"One seed gave two different episodes, as {source.name} lets other envs change an "
             "env's episode. In reset(rows) and update(rows) write only [rows], reduce with "

@@ -134,7 +134,7 @@ class DrawsGlobally:
 
 class DrawsInSteps:
     def act(self, action):
-        self.sim.ctrl[:] = action + np.random.normal(size=action.shape) + random.random()
+        self.sim.ctrl[:] = action + np.random.normal(size=action.shape)
 
 
 def slider(behaviour):

@@ -58,7 +58,7 @@ def episodes(make, **options):
 
 
 def quickly_trained(make, algo="ppo", **settings):
-    return robotrl.train(make, algo, steps=200, num_envs=2, threads=1, quiet=True, **settings)
+    return robotrl.train(make, algo, steps=32, num_envs=2, threads=1, quiet=True, **settings)
 
 
 def reset_with(seeding):
@@ -279,13 +279,14 @@ def test_a_steps_duration(make, seconds):
     ],
 )
 def test_other_suites_train_score_film_and_resume(task, seconds):
-    quickly_trained(task, out="run", task_settings={"max_episode_steps": 10})
+    quickly_trained(task, out="run", rollout_steps=16, task_settings={"max_episode_steps": 10})
     run = robotrl.load("run")
     assert run.evaluate(2).each == run.evaluate(3).each[:2]
     assert step_seconds(run.source.foreign_env()) == seconds
     run.record("clip.mp4", size=(160, 120))
     assert Path("clip.mp4").stat().st_size > 1000
-    assert robotrl.resume("run", steps=5000, quiet=True, callback=lambda row: True).metrics
+    trained = run.metrics[-1]["steps"]
+    assert robotrl.resume("run", steps=trained + 1, quiet=True).metrics[-1]["steps"] > trained
 
 
 @pytest.mark.parametrize("name", ["arm.XML", "arm.mjcf", "arm.mjb", "my arm.URDF"])

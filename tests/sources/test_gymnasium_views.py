@@ -84,7 +84,7 @@ def test_a_batch_has_the_info_of_single_envs_across_resets(mode):
     )
     ours.reset(seed=0), singles.reset(seed=0), ours.action_space.seed(0)
     ends = 0
-    for action in [ours.action_space.sample() for _ in range(60)]:
+    for action in [ours.action_space.sample() for _ in range(150)]:
         (_, _, ended, _, info), expected = ours.step(action), singles.step(action)[4]
         ends += ended.sum()
         for key in {"x_position", "x_velocity"} & expected.keys():
