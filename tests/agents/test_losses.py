@@ -7,10 +7,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import Steady, agent_on, stream_of
+from toys import Counting, Steady, agent_on, stream_of
 
-from robotrl import RobotrlError
-from robotrl.agents import SOAP, play_steps
+from robotrl.agents import play_episodes, play_steps
 from robotrl.agents.dqn import double_q_target, q_loss, q_target
 from robotrl.agents.ppo import clipped_loss
 from robotrl.agents.reinforce import reinforce_loss
@@ -135,13 +134,21 @@ def test_the_critic_keeps_its_estimates_when_its_units_change():
     assert agent.critic.values(obs) == pytest.approx(before, abs=1e-4)
 
 
-def test_the_optimizer_solves_a_badly_conditioned_regression():
-    torch.manual_seed(0)
-    layer, x = torch.nn.Linear(2, 2), torch.randn(256, 2) @ torch.tensor([[1, 1], [0.03, -0.03]])
-    truth, optimizer = torch.tensor([[3.0, -3], [1, 2]]), SOAP(layer, max_grad_norm=10)
-    for step in range(1500):
-        optimizer.minimise((layer(x) - x @ truth.T).square().mean(), 0.1 * (1 - step / 1500))
-    assert torch.allclose(layer.weight, truth, atol=0.02)
-    with pytest.raises(RobotrlError, match="NaN"):
-        optimizer.minimise(layer(x * math.nan).sum(), 0.1)
-    assert layer.weight.isfinite().all()
+def test_a_squashed_samples_density_equals_torchs():
+    mean, std = torch.tensor([[0.5, -1.0]]), torch.tensor([[0.3, 1.0]])
+    action, log_prob = Gaussian(mean, 2 * std.log()).squashed_sample(np.random.default_rng(0))
+    kinds = torch.distributions
+    theirs = kinds.TransformedDistribution(kinds.Normal(mean, std), kinds.TanhTransform())
+    assert log_prob.item() == pytest.approx(theirs.log_prob(action).sum().item(), abs=1e-4)
+
+
+def test_whole_episode_returns_leave_the_critic_a_value_of_states():
+    agent = agent_on("reinforce", stream_of(Counting), gamma=1, reward_to_go=False)
+    steps = play_episodes(agent.stream, agent.policy, agent.random).steps
+    taught, targets = [], agent.critic.targets
+    agent.critic.targets = lambda returns: taught.append(returns) or targets(returns)
+    agent.iterate(0)
+    assert len(np.unique(taught[0])) > 4  # one for each step, and not one for each episode
+    weights = np.zeros(steps.valid.shape)
+    weights[steps.valid] = agent.weights(steps, agent.returns(steps))
+    assert np.array_equal(weights, weights[0] * steps.valid)

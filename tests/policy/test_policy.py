@@ -46,6 +46,17 @@ def test_the_normaliser_equals_the_statistics_of_all_its_batches(sizes):
     assert torch.allclose(normalizer.variance, data.var(0, correction=0))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_rounding_is_not_enlarged_and_a_small_signal_is(dtype):
+    angle = torch.linspace(0, 6, 500)
+    one = angle.sin() ** 2 + angle.cos() ** 2
+    normalizer = Normalizer(5)
+    normalizer.update(torch.stack([one, 9.81 * one, one - 1, 1e9 * one, 1e-8 * angle], 1).to(dtype))
+    assert normalizer.variance.min() > 0 and normalizer.scale[:3].tolist() == [1, 1, 1]
+    assert normalizer.scale[3] < 1
+    assert normalizer.scale[4].item() == pytest.approx(1e8 / angle.std().item(), rel=0.01)
+
+
 def test_dict_keys_may_come_in_any_order_but_must_all_come():
     policy = robotrl.train(Aim, steps=1, num_envs=2, quiet=True).policy
     goal, noise = np.array([104.0]), np.array([-1.0])
