@@ -9,13 +9,8 @@ import numpy as np
 import torch
 
 from robotrl.agents.checkpointing import restored, state_of
-from robotrl.agents.memory import check_buffer as check_buffer
 from robotrl.agents.replay import Replay
 from robotrl.agents.settings import AgentSettings, NetworkSettings
-from robotrl.agents.settings import BatchSize as BatchSize
-from robotrl.agents.settings import EnvCount as EnvCount
-from robotrl.agents.settings import Share as Share
-from robotrl.agents.settings import Widths as Widths
 from robotrl.core.errors import RobotrlError
 from robotrl.core.seeds import Purpose, derive_seed
 from robotrl.core.state import State, pack, prefixed, section, unpack

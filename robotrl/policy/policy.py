@@ -19,7 +19,6 @@ class Policy:
     ) -> None:
         """Only look-ahead uses `value_network`, and `gamma`, the discount of the learned values."""
         self.network, self.spec = network, network.spec
-        self.brain = network
         self.value_network, self.gamma = value_network, gamma
         self._random = np.random.default_rng()
 

@@ -120,11 +120,16 @@ def _by_owner(
 
 def with_modules(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Import each module that a setting names as `FILE.py:Class`."""
-    return dict(settings) | {
-        name: load_object(value)
+    named = {
+        name: value.strip()
         for name, value in settings.items()
         if name.endswith(MODULE_SUFFIX) and isinstance(value, str) and value.lower() != "none"
     }
+    for name, reference in named.items():
+        if ":" not in reference:
+            raise RobotrlError(f"{name} is a class or FILE.py:Class, not {reference!r}.")
+    loaded = {reference: load_object(reference) for reference in set(named.values())}
+    return dict(settings) | {name: loaded[reference] for name, reference in named.items()}
 
 
 def owned_by(owner: str, settings: object) -> dict[str, Any]:

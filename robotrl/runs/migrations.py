@@ -21,7 +21,7 @@ _OF_POLICY_GRADIENTS = _OF_ALL | {
     "mirror": False,
     "bound_penalty": 0.1,
 }
-_IMPLIED: dict[str, Mapping[str, object]] = {
+_OF_OURS: dict[str, Mapping[str, object]] = {
     "ppo": _OF_POLICY_GRADIENTS,
     "reinforce": _OF_POLICY_GRADIENTS | {"classic": False},
     "dqn": _OF_ALL
@@ -32,6 +32,46 @@ _IMPLIED: dict[str, Mapping[str, object]] = {
         "layer_norm": True,
         "target_interval": None,
     },
+}
+_OF_SB3 = {"rescale_actions": True, "policy": None, "policy_kwargs": None}
+_SDE = {"use_sde": False, "sde_sample_freq": -1}
+_ON_POLICY = {"vf_coef": 0.5, "rollout_buffer_class": None, "rollout_buffer_kwargs": None}
+_OFF_POLICY = {
+    "replay_buffer_class": None,
+    "replay_buffer_kwargs": None,
+    "optimize_memory_usage": False,
+}
+_IMPLIED: dict[str, Mapping[str, object]] = {
+    **_OF_OURS,
+    "sb3-ppo": {
+        **_OF_SB3,
+        **_SDE,
+        **_ON_POLICY,
+        "clip_range_vf": None,
+        "normalize_advantage": True,
+        "target_kl": None,
+    },
+    "sb3-a2c": {**_OF_SB3, **_SDE, **_ON_POLICY, "rms_prop_eps": 1e-5},
+    "sb3-sac": {
+        **_OF_SB3,
+        **_SDE,
+        **_OFF_POLICY,
+        "noise_type": "normal",
+        "action_noise_std": 0.0,
+        "ent_coef": "auto",
+        "target_update_interval": 1,
+        "target_entropy": "auto",
+        "use_sde_at_warmup": False,
+    },
+    "sb3-td3": {
+        **_OF_SB3,
+        **_OFF_POLICY,
+        "noise_type": "normal",
+        "policy_delay": 2,
+        "target_policy_noise": 0.2,
+        "target_noise_clip": 0.5,
+    },
+    "sb3-dqn": {**_OF_SB3, **_OFF_POLICY, "exploration_initial_eps": 1.0, "max_grad_norm": 10.0},
 }
 
 
@@ -70,7 +110,7 @@ def upgraded_policy(state: State, notes: Mapping[str, Any]) -> tuple[State, dict
 
 def upgraded_checkpoint(state: State, algo: str, kind: str) -> State:
     """`kind` is that of the run's policy."""
-    if algo not in _IMPLIED:
+    if algo not in _OF_OURS:
         return state
     old = section("agent", state)
     policy, value = _split(section("brain", old), kind)

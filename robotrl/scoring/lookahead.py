@@ -70,7 +70,7 @@ class Planner:
             going = going & ~step.terminated & ~step.info["is_diverged"]
             paths.append(imagined.task.subject_position().copy())
             action = policy.propose(step.obs, lean)
-        value = policy.value(imagined.obs, step.info.get("critic_obs"))
+        value = policy.value(imagined.obs, imagined.critic_obs)
         scores += policy.gamma**self._settings.horizon * going * value  # γᴴ·V
 
         self.scores = scores.reshape(-1, futures)

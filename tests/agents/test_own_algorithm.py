@@ -167,7 +167,8 @@ def test_a_module_of_ones_own_is_trained_and_kept(algo, monkeypatch, tmp_path):
     first, last = (dict(it.policy.network.named_parameters()) for it in (cut.snapshot(0), whole))
     assert "module.encoder.norm.1.weight" in first
     assert not any(first[name].equal(last[name]) for name in first)
-    assert same_weights(whole, run := robotrl.resume(cut.path, quiet=True))
+    run = robotrl.resume(cut.path, quiet=True)
+    assert same_weights(whole, run)
     assert np.isfinite(run.policy.value(np.zeros((1, 5)))).all()
     assert_exports(robotrl.load(run.path))
 

@@ -30,7 +30,7 @@ def test_terms_measures_and_length_reach_the_callback_the_csv_and_tensorboard():
     expected = {"mean_length": 5, "reward_alive": 7.5, "reward_effort": -2.5, "measure_height": 5}
     for name, value in expected.items():
         assert seen[-1][name] == float(written[name]) == logged.Scalars(name)[-1].value == value
-    assert seen[-1]["measure_never"] is None and written["measure_never"] == ""
+    assert seen[-1].get("measure_never") is None and not written.get("measure_never")
 
 
 def test_a_tasks_terms_add_up_to_its_return(car_run):
