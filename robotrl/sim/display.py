@@ -75,7 +75,7 @@ class Display:
         task.decorate(spec)
         self.model = model = compile_spec(spec, task.model_path)
         self.data = mujoco.MjData(model)
-        self._ids = {kind: _matching_ids(task.sim.model, model, kind) for kind in _SHIFTED}
+        self.ids = {kind: _matching_ids(task.sim.model, model, kind) for kind in _SHIFTED}
         scenery = np.array([name not in simulated for name in names(model, "geom")], bool)
         model.geom_contype[scenery] = model.geom_conaffinity[scenery] = 0
         model.geom_sameframe[:] = model.site_sameframe[:] = 0  # else a new offset is ignored
@@ -87,7 +87,7 @@ class Display:
             setattr(self.model.opt, field.removeprefix("opt."), values.squeeze()[()])
         elif "." not in field:
             same = slice(len(values))
-            simulated, shown = self._ids.get(field.partition("_")[0], (same, same))
+            simulated, shown = self.ids.get(field.partition("_")[0], (same, same))
             getattr(self.model, field)[shown] = values[simulated]
 
     def set_pose(self, pose: Pose, camera: mujoco.MjvCamera) -> None:

@@ -75,8 +75,9 @@ class _PosePlayback(Playback):
             if simulator.step(no_action).info["is_diverged"][0]:
                 break
             poses.append(capture(simulator.task, self._poses))
-        while poses and not self._renderer.sees_subject(poses[-1].at(0)):
-            poses.pop()
+        if self._renderer.sees_subject(self._poses.at(-1)):  # a wrist's camera never does
+            while poses and not self._renderer.sees_subject(poses[-1].at(0)):
+                poses.pop()
         self._poses = joined([self._poses, *poses])
         self.seconds += len(poses) * simulator.dt
 

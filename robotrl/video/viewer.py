@@ -1,8 +1,8 @@
 """Plays a policy live, in MuJoCo's own viewer."""
 
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from queue import SimpleQueue
 
 import mujoco
@@ -107,7 +107,6 @@ class _Window:
         from mujoco import viewer  # it loads GLFW
 
         self._simulator, self._display = simulator, Display(simulator.task)
-        self._pushes = np.zeros((simulator.model.nbody, 6))
         self.keys: SimpleQueue[int] = SimpleQueue()  # the window's own thread fills it
         self.note = self._text = ""
         try:
@@ -130,11 +129,9 @@ class _Window:
     def show_step(self, action: np.ndarray) -> tuple[bool, bool]:
         """Take a step in real time. Returns whether the episode failed, and whether it is over."""
         simulator, began = self._simulator, time.monotonic()
-        pushes = self._display.data.xfrc_applied[: len(self._pushes)].copy()
-        if pushes.any() or self._pushes.any():
-            simulator.physics.data("xfrc_applied")[0] = self._pushes = pushes
         before = capture(simulator.task).at(0)
-        step = simulator.step(action)
+        with self._pushed():
+            step = simulator.step(action)
         after = capture(simulator.task).at(0)
         share = 0.0
         while share < 1:
@@ -142,6 +139,18 @@ class _Window:
             share = min(1, (time.monotonic() - began) / simulator.dt)
             self._show(pose_between(self._display.model, before, after, share))
         return step.info["is_failure"][0], (step.terminated | step.truncated)[0]
+
+    @contextmanager
+    def _pushed(self) -> Iterator[None]:
+        """The mouse's forces act on top of the task's own."""
+        simulated, shown = self._display.ids["body"]
+        pushes = self._display.data.xfrc_applied[shown]
+        applied = self._simulator.physics.data("xfrc_applied")[0]
+        own = applied.copy()
+        applied[simulated] += pushes
+        yield
+        if pushes.any():
+            applied[:] = own
 
     def _show(self, pose: Pose) -> None:
         followed, handle = mujoco.MjvCamera(), self.handle

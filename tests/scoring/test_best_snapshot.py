@@ -1,19 +1,21 @@
+import numpy as np
 import pytest
 from toys import SLIDER_XML, task_on
 
 import robotrl
 from robotrl import RobotrlError
+from robotrl.sim.curriculum import Ramp
 
 
 def trained(late_gain, late_cost):
     """A high action pays, but for the later part of training."""
 
     def reward(self):
-        late = 0.4 < self.progress < 1
-        return {"push": self.action[:, 0] * (late_gain if late else 1) - late_cost * late}
+        late = self.in_training & (self.difficulty > 0.4)
+        return {"push": self.action[:, 0] * np.where(late, late_gain, 1) - late_cost * late}
 
     settings = {"num_envs": 8, "rollout_steps": 16, "learning_rate": 0.01, "snapshots": 5}
-    task = task_on(SLIDER_XML, max_episode_steps=1, reward=reward)
+    task = task_on(SLIDER_XML, max_episode_steps=1, reward=reward, curriculum=Ramp(1))
     return robotrl.train(task, steps=1600, **settings)
 
 
