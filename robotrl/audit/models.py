@@ -8,6 +8,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from robotrl.core.errors import RobotrlError
 from robotrl.core.limits import usable_cores
 from robotrl.robots.scene import robot_root
 from robotrl.sim.controls import (
@@ -56,7 +57,10 @@ def audit_file(path: Path) -> Audit:
         audit.problems.append(
             f'No control range for {", ".join(unbounded)}. Add ctrlrange="LOW HIGH".'
         )
-    _try_controls(model, np.where(np.isinf(low), -1, low), np.where(np.isinf(high), 1, high), audit)
+    try:
+        _try_controls(model, np.nan_to_num(low, neginf=-1), np.nan_to_num(high, posinf=1), audit)
+    except RobotrlError as error:
+        audit.problems.append(str(error))
     return audit
 
 

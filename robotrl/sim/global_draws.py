@@ -1,45 +1,46 @@
 """Makes a task that draws from `np.random` or `random` repeat from its seed."""
 
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Self
 
 import numpy as np
 from numpy.random import mtrand
 
-_ODD = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
-_WARM_UP = 12  # draws that SFC64 needs to mix a new state
+_WATCHED_CALLS = 60  # lending Python's generator is slow, so a task must show its need this early
 
 
 class GlobalDraws:
-    """Lends a task the global generators, seeded, and gives them back as they were."""
+    """Within `with draws.seeded(key):`, the global generators are seeded ones of the task's own."""
 
     def __init__(self) -> None:
-        self._bits = np.random.SFC64(0)
+        self._bits = np.random.Philox(key=0)  # it needs no warming up after a new key
         self._state = self._bits.state
-        self.numpy_was_used = self.python_was_used = False
-        self.watching = True  # Python's generator is slow to lend, so a task must show its need
+        self._calls, self._numpy_was_used, self._python_was_used = 0, False, False
 
     @property
     def was_used(self) -> bool:
-        return self.numpy_was_used or self.python_was_used
+        return self._python_was_used or self._saw_numpy()
 
-    @contextmanager
-    def lent(self, key: int) -> Iterator[None]:
-        self._state["state"]["state"][:] = *(key * odd % 2**64 for odd in _ODD), 0
+    def _saw_numpy(self) -> bool:
+        self._numpy_was_used = self._numpy_was_used or self._bits.state["state"]["counter"][0] > 0
+        return self._numpy_was_used
+
+    def seeded(self, key: int) -> Self:
+        self._saw_numpy()
+        self._key = self._state["state"]["key"][0] = key
         self._bits.state = self._state
-        self._bits.random_raw(_WARM_UP, output=False)
-        theirs = mtrand.get_bit_generator()
+        return self
+
+    def __enter__(self) -> None:
+        self._calls += 1
+        self._numpy, self._python = mtrand.get_bit_generator(), None
         mtrand.set_bit_generator(self._bits)
-        if python := random.getstate() if self.watching or self.python_was_used else None:
-            random.seed(key)
-        seeded = random.getstate() if self.watching else None
-        try:
-            yield
-        finally:
-            if self.watching:
-                self.numpy_was_used |= bool(self._bits.state["state"]["state"][3] > _WARM_UP)
-                self.python_was_used |= random.getstate() != seeded
-            mtrand.set_bit_generator(theirs)
-            if python:
-                random.setstate(python)
+        if self._python_was_used or self._calls <= _WATCHED_CALLS:
+            self._python = random.getstate()
+            random.seed(self._key)
+
+    def __exit__(self, *_: object) -> None:
+        mtrand.set_bit_generator(self._numpy)
+        if self._python:
+            self._python_was_used |= random.random() != random.Random(self._key).random()
+            random.setstate(self._python)

@@ -64,7 +64,7 @@ class Simulator:
         self.physics.refresh(everyone)
         self._equip(task)
         self._randomizer = Randomizer(task)
-        with self._global_draws.lent(key=1):
+        with self._global_draws.seeded(key=1):
             task.setup()
 
         # A first start shows the shapes, and stops a task with wrong ones before it trains.
@@ -73,7 +73,6 @@ class Simulator:
         if self.physics.overflowed:
             raise RobotrlError(OVERFLOW)
         self._observer = Observer(task, check_outputs(task, rows))
-        self._global_draws.watching = False
         self.observation_parts, self.mirror = self._observer.parts, self._observer.mirror()
         true, self.critic_obs = self._observer.read()
         self.obs = self._observer.sense(true, everyone, is_start=True)
@@ -115,7 +114,7 @@ class Simulator:
         if seeds is not None:
             self.task.random.seed(rows, seeds)
         self._start(rows)
-        with self._global_draws.lent(self.task.random.key(0)):
+        with self._global_draws.seeded(self.task.random.key(0)):
             true, for_critic = self._observer.read()
         self.obs[rows] = self._observer.sense(true, rows, is_start=True)
         if for_critic is not None and self.critic_obs is not None:
@@ -138,7 +137,7 @@ class Simulator:
         self._randomizer.reset(rows)
         # Draws from a global generator are a row's own only if rows start one at a time.
         for some in rows[:, None] if self._global_draws.was_used else [rows] * bool(len(rows)):
-            with self._global_draws.lent(task.random.key(some[0])):
+            with self._global_draws.seeded(task.random.key(some[0])):
                 task.reset(some)
                 physics.start(some)
                 task.update(some)
@@ -148,7 +147,7 @@ class Simulator:
         task = self.task
         self._take(np.asarray(action))
         task.random.next_step()
-        with self._global_draws.lent(task.random.key(0)):
+        with self._global_draws.seeded(task.random.key(0)):
             diverged = self._advance(rows)
             true, self.critic_obs = self._observer.read()
             obs = self._observer.sense(true, _ALL, is_start=False)
