@@ -1,60 +1,113 @@
-"""A user's task code and model files as one zip, so that a run or a job can travel."""
+"""A bundle's files as one zip, in which no path is absolute."""
 
 import atexit
 import io
+import json
 import os
 import re
 import shutil
+import sysconfig
 import tempfile
 import zipfile
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-import mujoco
-
-CODE, MODEL = "code", "model"  # the zip's two folders
-_ROOT_MARK = b"$MODEL_ROOT"  # stands in the XML for the start of an absolute path
-
-
-def collect_model(path: Path) -> tuple[str, dict[str, bytes]]:
-    """A model's name among its files, and those files: includes, meshes, textures and so on."""
-    paths = [Path(os.path.normpath(name)) for name in mujoco.mju_getXMLDependencies(str(path))]
-    root = Path(os.path.commonpath([each.parent for each in paths]))
-    absolute = re.compile(
-        b"(?<==[\"'])" + re.escape(root.as_posix().rstrip("/").encode()) + b"(?=/)"
-    )
-    files = {}
-    for each in filter(Path.is_file, paths):
-        content = each.read_bytes()
-        if each.suffix.lower() == ".xml":
-            content = absolute.sub(_ROOT_MARK, content)
-        files[each.relative_to(root).as_posix()] = content
-    return Path(os.path.normpath(path)).relative_to(root).as_posix(), files
+MANIFEST, DEFINITIONS = "bundle.json", "definitions.py"
+CODE, MODEL = "code", "model"  # format 1 had these two folders, and no manifest
+BUNDLE_MARK = "$BUNDLE"  # stands in a text for the folder that the bundle is unpacked into
 
 
-def pack(code: dict[str, bytes], model: dict[str, bytes]) -> bytes:
-    """The same files always give the same bytes."""
+class Layout:
+    """Where a user's folders go in a bundle. The first is `code`, and far-off ones `files-N`."""
+
+    def __init__(self, folders: Iterable[Path]) -> None:
+        given = list(dict.fromkeys(map(normal, folders)))
+        tops = [min((o for o in given if f.is_relative_to(o)), key=_depth) for f in given]
+        self.names: dict[Path, str] = {}
+        real: dict[Path, str] = {}  # two spellings of one folder, through a link, share a name
+        for top in tops:
+            name = real.setdefault(top.resolve(), f"files-{len(real)}" if real else CODE)
+            self.names[top] = name
+        marks = {folder: f"{BUNDLE_MARK}/{name}" for folder, name in (real | self.names).items()}
+        spellings = {}
+        for folder, mark in (_machine_folders() | marks).items():
+            for text in str(folder), folder.as_posix(), json.dumps(str(folder))[1:-1]:
+                spellings[text.encode()] = mark.encode()
+            if folder.is_relative_to(Path.home()) and folder != Path.home() and folder in marks:
+                spellings[f"~/{folder.relative_to(Path.home()).as_posix()}".encode()] = (
+                    mark.encode()
+                )
+        self._marks = {text: mark for text, mark in spellings.items() if len(text) > 3}
+        longest_first = b"|".join(map(re.escape, sorted(self._marks, key=len, reverse=True)))
+        self._pattern = re.compile(rb"(?<![\w./}-])(%s)(?=[/\\\"'\r\n]|$)" % longest_first)
+
+    def name(self, path: Path) -> str:
+        path = normal(path)
+        top = next(top for top in self.names if path.is_relative_to(top))
+        return Path(self.names[top], path.relative_to(top)).as_posix()
+
+    def marked(self, content: bytes, kept: Iterable[Path] = ()) -> bytes:
+        """A text with a mark for the start of each absolute path, but for those to be `kept`."""
+        if not _is_text(content) or not any(text in content for text in self._marks):
+            return content
+        names = tuple(map(bytes, kept))
+        return self._pattern.sub(
+            lambda at: at[1] if content.startswith(names, at.start()) else self._marks[at[1]],
+            content,
+        )
+
+
+def normal(path: str | Path) -> Path:
+    """Absolute and without `..`, but with its links."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _depth(path: Path) -> int:
+    return len(path.parts)
+
+
+def _machine_folders() -> dict[Path, str]:
+    return {
+        Path.home(): "$USER_HOME",
+        Path(sysconfig.get_path("purelib")): "$PACKAGES",
+        Path(__file__).parent.parent: "$ROBOTRL",
+    }
+
+
+def _is_text(content: bytes) -> bool:
+    return b"\0" not in content[:4096] and not content.startswith(b"\x93NUMPY")
+
+
+def unmarked(content: bytes, folder: Path) -> bytes:
+    marks = _machine_folders() | {folder: BUNDLE_MARK, folder / MODEL: "$MODEL_ROOT"}
+    for path, mark in marks.items() if _is_text(content) else ():
+        content = content.replace(mark.encode(), path.as_posix().encode())
+    return content
+
+
+def pack(files: Mapping[str, bytes]) -> bytes:
+    """The same files always give the same bytes. A name that ends with `/` is a folder."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for folder, files in (CODE, code), (MODEL, model):
-            for name in sorted(files):
-                entry = zipfile.ZipInfo(f"{folder}/{name}")
-                archive.writestr(entry, files[name], zipfile.ZIP_DEFLATED, compresslevel=1)
+        for name in sorted(files):
+            archive.writestr(zipfile.ZipInfo(name), files[name], zipfile.ZIP_DEFLATED, 1)
     return buffer.getvalue()
+
+
+def extract(bundle: bytes, folder: Path) -> Path:
+    with zipfile.ZipFile(io.BytesIO(bundle)) as archive:
+        for entry in archive.infolist():
+            path = Path(archive.extract(entry, folder))
+            if not entry.is_dir() and b"$" in (content := path.read_bytes()):
+                path.write_bytes(unmarked(content, folder))
+    return folder
 
 
 @cache
 def unpack(bundle: bytes) -> Path:
     """A fresh folder with the bundle's files and no others. It lasts as long as the process."""
-    folder = Path(tempfile.mkdtemp(prefix="robotrl-task-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    zipfile.ZipFile(io.BytesIO(bundle)).extractall(folder)
-    for path in (folder / MODEL).rglob("*.[xX][mM][lL]"):
-        path.write_bytes(
-            path.read_bytes().replace(_ROOT_MARK, (folder / MODEL).as_posix().encode())
-        )
-    return folder
-
-
-def code_folder(bundle: bytes | None) -> Path | None:
-    return unpack(bundle) / CODE if bundle and (unpack(bundle) / CODE).exists() else None
+    folder, owner = Path(tempfile.mkdtemp(prefix="robotrl-bundle-")), os.getpid()
+    # A forked child must leave the folder to its parent.
+    atexit.register(lambda: shutil.rmtree(folder, True) if os.getpid() == owner else None)
+    return extract(bundle, folder)

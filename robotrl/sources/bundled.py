@@ -5,9 +5,8 @@ from typing import Self
 
 import cloudpickle
 
-from robotrl.bundles import archive
-from robotrl.bundles.code import importing_from
-from robotrl.catalog import TASKS
+from robotrl.bundles.bundle import pickled
+from robotrl.core.errors import RobotrlError
 from robotrl.sources.record import TaskRecord
 from robotrl.sources.source import TaskSource
 
@@ -18,21 +17,20 @@ class BundledTask:
 
     record: TaskRecord
     bundle: bytes | None
-    live: bytes | None  # what has no file to import: a script's class, a lambda, a registered id
+    live: bytes | None  # a pickle of a task that could not be stored
 
     @classmethod
     def of(cls, source: TaskSource) -> Self:
         record, bundle = TaskRecord.of(source)
         record.mark_as_own()
-        importable = record.id in TASKS or (record.code and source.maker.__module__ != "__main__")
-        return cls(record, bundle, None if importable else cloudpickle.dumps(source.maker))
+        live = pickled(source.maker) if record.problem else None
+        if record.problem and not live:
+            raise RobotrlError(f"{record.name} cannot be sent to a worker: {record.problem}.")
+        return cls(record, bundle, live)
 
     def open(self) -> TaskSource:
-        record = self.record
+        record, bundle = self.record, self.bundle
         if self.live is None:
-            return record.revive(self.bundle, trust=True)
-        with importing_from(archive.code_folder(self.bundle)):
-            maker = cloudpickle.loads(self.live)
-        return TaskSource(
-            record.name, maker, record.settings, record.id, record.model_path(self.bundle)
-        )
+            return record.revive(bundle, trust=True)
+        maker, settings = cloudpickle.loads(self.live), record.settings_here(bundle)
+        return TaskSource(record.name, maker, settings, model_path=record.model_path(bundle))

@@ -1,164 +1,187 @@
 """A task as plain data, for a run's folder: how to make it again, and whether it has changed."""
 
-import contextlib
 import dataclasses
-import hashlib
+import inspect
 import json
+import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-import platformdirs
-import pydantic
-from gymnasium.vector import VectorEnv
+from gymnasium.envs.registration import EnvSpec
 
-from robotrl.bundles import archive
-from robotrl.bundles.code import collect_code, load_object
+from robotrl.bundles import archive, loading, origins, packing
+from robotrl.bundles.bundle import CodeRecord, CodeUnavailableError
+from robotrl.bundles.definitions import UnstorableError
 from robotrl.core.errors import RobotrlError
-from robotrl.experience.stream import EnvStream
+from robotrl.sources.probe import agree, probe
 from robotrl.sources.source import PLAIN, TaskLike, TaskSource
 
-_PROBE_STEPS = 8
+_PROOF_STEPS = 128
 
 
-class TaskUnavailableError(RobotrlError):
-    """A stored task cannot be made here, or not without the user's word."""
-
-
-class TaskRecord(pydantic.BaseModel, frozen=True):
-    name: str
+class TaskRecord(CodeRecord, frozen=True):
     settings: dict[str, Any]
-    id: str | None = None  # a built-in or registered task, or else:
-    code: str | None = None  # where to import it from, in the bundle if that has code
-    model: str | None = None  # the main MJCF file in the bundle
-    bundle_sha256: str | None = None
+    chosen: list[str] | None = None  # the settings that are not the task's defaults
+    id: str | None = None  # a built-in or installed task, which needs no `code`
+    model: str | None = None  # the main model file in the bundle
     version: int = 0
     probe: list[float] | None = None  # None for an env that does not repeat from its seed
 
     @classmethod
     def of(cls, source: TaskSource) -> tuple[Self, bytes | None]:
         """The record, and the bundle of a user's files that goes with it."""
+        loading.stop_if_importing()
         try:
             settings = json.loads(json.dumps(dict(source.settings)))
         except TypeError as error:
             raise RobotrlError(f"A task's settings must be plain data: {error}.") from None
-        probe = _probe(source)
-        repeats = source.task_class or _agree(probe, _probe(source))
-        location, code = (None, {}) if source.id else collect_code(source.maker)
-        model, assets = None, dict[str, bytes]()
-        if source.task_class and not source.id:
-            model, assets = archive.collect_model(source.task().model_path)
-        bundle = archive.pack(code, assets) if code or assets else None
+        numbers = probe(source)
+        repeats = (source.id and source.task_class) or agree(numbers, probe(source))
+        defaults = (
+            TaskSource(source.name, source.maker).with_settings({}).settings
+            if _has_defaults(source)
+            else {}
+        )
+        fields, bundle = _stored(source)
         record = cls(
             name=source.name,
-            settings=settings,
-            id=source.id,
-            code=location,
-            model=model,
-            bundle_sha256=hashlib.sha256(bundle).hexdigest() if bundle else None,
+            settings=settings | fields.pop("settings", {}),
+            chosen=[
+                n for n, value in settings.items() if n not in defaults or defaults[n] != value
+            ],
             version=source.task_class.version if source.task_class else 0,
-            probe=probe if repeats else None,
+            probe=numbers if repeats else None,
+            **fields,
         )
         return record, bundle
 
     def revive(self, bundle: bytes | None, trust: bool = False) -> TaskSource:
         """Make the task again. It must behave as it did."""
-        if self.runs_code and not (trust or self._mark().exists()):
-            raise TaskUnavailableError(
-                f"The task {self.name} is Python code from someone else. If you have read it and "
-                "trust it, pass --trust (trust=True in Python). The policy loads without it."
-            )
-        if self.id:
-            source = TaskSource.of(self.id)
-        elif self.code:
-            maker = load_object(archive.code_folder(bundle), self.code)
-            source = TaskSource(self.name, maker, model_path=self.model_path(bundle))
-        else:
-            raise TaskUnavailableError(
-                f"The task {self.name} was not defined at the top level of a file, so the run "
-                "could not keep its code. Pass it again, with task= (or --task FILE.py:Name)."
-            )
-        self.check_unchanged(source := source.with_settings(self.settings))
+        self.check_unchanged(source := self.make(bundle, trust))
         return source
 
-    def summary(self) -> str | None:
-        """What was copied, for people."""
-        return f"Copied {self.code}." if self.code and self.bundle_sha256 else None
+    def make(self, bundle: bytes | None, trust: bool) -> TaskSource:
+        self.require_trust(trust)
+        if self.id:
+            source = TaskSource.of(self.id)
+        else:
+            maker = super().revive(bundle, trust)
+            source = TaskSource(self.name, maker, model_path=self.model_path(bundle))
+        return source.with_settings(self.settings_here(bundle))
 
     def check_unchanged(self, source: TaskSource) -> None:
         version = source.task_class.version if source.task_class else 0
-        if version != self.version or (self.probe and not _agree(self.probe, _probe(source))):
+        if version != self.version or (self.probe and not agree(self.probe, probe(source))):
             today = self.id or "FILE.py:Name"
-            raise TaskUnavailableError(
+            raise CodeUnavailableError(
                 f"The task {self.name} has changed since this run was trained, so scores would "
                 f"not compare. To score it as it is today, pass --task {today} (task= in Python)."
             )
 
     def behaves_as(self, other: "TaskRecord") -> bool:
-        probed = self.probe and other.probe
-        same = (self.version, self.bundle_sha256) == (other.version, other.bundle_sha256)
-        return same and (not probed or _agree(self.probe, other.probe))  # type: ignore[arg-type]
+        # Format 1 packed the same files into other bytes.
+        is_old = self.chosen is None or other.chosen is None
+        same = self.version == other.version and (
+            is_old or self.bundle_sha256 == other.bundle_sha256
+        )
+        return same and (not self.probe or not other.probe or agree(self.probe, other.probe))
 
     def replaced_by(self, task: TaskLike, bundle: bytes | None) -> TaskSource:
-        """A task that the user names in this one's place. Its namesake gets the stored settings."""
-        source = TaskSource.of(task)
+        """A task that the user names in this one's place.
+
+        Its namesake gets all the stored settings, and any other those that the user had chosen.
+        """
+        source, settings = TaskSource.of(task), self.settings_here(bundle)
         if source.name != self.name:
-            return source
+            names = _setting_names(source) & set(settings if self.chosen is None else self.chosen)
+            settings = {name: settings[name] for name in names}
+        source = source.with_settings(settings)
         if source.task_class and not source.task().model_path.exists():
             source = dataclasses.replace(source, model_path=self.model_path(bundle))
-        return source.with_settings(self.settings)
+        return source
+
+    def settings_here(self, bundle: bytes | None) -> dict[str, Any]:
+        """The settings, with those that name a file pointing at its copy."""
+        if not bundle:
+            return self.settings
+        text = archive.unmarked(json.dumps(self.settings).encode(), archive.unpack(bundle))
+        return json.loads(text)
 
     def model_path(self, bundle: bytes | None) -> Path | None:
-        return (
-            archive.unpack(bundle) / archive.MODEL / self.model if bundle and self.model else None
-        )
+        if not bundle or not self.model:
+            return None
+        folder = archive.unpack(bundle)
+        return (folder / archive.MODEL if self.chosen is None else folder) / self.model
 
     @property
     def runs_code(self) -> bool:
-        """Whether making the task imports anything that the record names."""
         return ":" in self.id.removeprefix(PLAIN) if self.id else self.code is not None
 
-    def mark_as_own(self) -> None:
-        """Remember that this code is the user's, so that their own runs need no flag."""
-        if self.runs_code:
-            with contextlib.suppress(OSError):  # a read-only home only means that we ask later
-                self._mark().parent.mkdir(parents=True, exist_ok=True)
-                self._mark().touch()
+    def _remedy(self) -> str:
+        return "To score or resume it, pass the task again, with task= (or --task FILE.py:Name)."
 
-    def _mark(self) -> Path:
+    def _identity(self) -> list[Any]:
         # Settings reach the code as arguments, so they are part of what is trusted.
-        identity = json.dumps(
-            [self.id, self.code, self.bundle_sha256, self.settings], sort_keys=True
-        )
-        name = hashlib.sha256(identity.encode()).hexdigest()
-        return platformdirs.user_data_path("robotrl") / "own-tasks" / name
+        return [self.id, self.code, self.bundle_sha256, self.settings]
 
 
-def _probe(source: TaskSource) -> list[float]:
-    """A few numbers that change when the task's physics, observation, reward or time limit do."""
-    with contextlib.closing(env := source.vector_env(2, threads=1)):
-        stream = EnvStream(env)
-        stream.reset(seed=0)
-        numbers = [_time_limit(env)]
-        for at in range(_PROBE_STEPS):
-            step = stream.step(_fixed_action(env, at))
-            weights = 2 + np.sin(np.arange(step.next_obs[0].size))
-            numbers += [np.abs(step.next_obs[0]).ravel() @ weights, np.abs(step.reward[0])]
-    return [float(f"{number:.6g}") for number in numbers]
+def _has_defaults(source: TaskSource) -> bool:
+    fields = source.task_class.Settings.model_fields.values() if source.task_class else []
+    return not any(field.is_required() for field in fields)
 
 
-def _time_limit(env: VectorEnv) -> Any:
-    return env.simulator.max_steps if hasattr(env, "simulator") else 0
+def _setting_names(source: TaskSource) -> set[str]:
+    if source.task_class:
+        return set(source.task_class.Settings.model_fields)
+    return set(inspect.signature(source.maker).parameters) if callable(source.maker) else set()
 
 
-def _fixed_action(env: VectorEnv, at: int) -> np.ndarray:
-    space: Any = env.action_space
-    if not hasattr(space, "low"):
-        return getattr(space, "start", 0) + np.zeros(space.shape or (), np.int64)
-    share = 0.5 + 0.4 * np.sin(at + np.arange(space.low.size)).reshape(space.shape)
-    return (space.low + share * (space.high - space.low)).astype(space.dtype)
+def _stored(source: TaskSource) -> tuple[dict[str, Any], bytes | None]:
+    """A task's bundle, and the fields of its record that tell of it."""
+    task_id, code = _lasting_id(source), origins.installed_name(source.maker)
+    model = source.task().model_path if source.task_class and not task_id else None
+    files = {
+        name: Path(value).expanduser()
+        for name, value in source.settings.items()
+        if isinstance(value, str) and os.path.isfile(os.path.expanduser(value))  # noqa: PTH111, PTH113
+        if task_id or code or os.path.isabs(value)  # noqa: PTH117
+    }
+    given = [*files.values(), *([model] if model and model.is_file() else [])]
+    fields: dict[str, Any] = {"id": task_id, "code": code}
+    packed = None
+    try:
+        if not task_id and not code:
+            packed = packing.pack(source.maker, lambda: _trial(source, model, files), given)
+            fields["code"] = source.name
+    except UnstorableError as error:
+        fields["problem"] = str(error)
+    if not (packed := packed or packing.pack_files(given)):
+        return fields, None
+    name = packed.layout.name
+    fields["model"] = name(model) if model and model in given else None
+    fields["settings"] = {key: f"{archive.BUNDLE_MARK}/{name(file)}" for key, file in files.items()}
+    return fields | packed.description(), packed.data
 
 
-def _agree(stored: list[float], fresh: list[float]) -> bool:
-    """Another processor rounds differently, so a small difference is no change."""
-    return stored[0] == fresh[0] and np.allclose(stored, fresh, rtol=1e-3, atol=1e-9)
+def _lasting_id(source: TaskSource) -> str | None:
+    """The task's id, if another process can find it by that."""
+    if not source.id or not isinstance(source.maker, EnvSpec):
+        return source.id
+    if module := source.id.removeprefix(PLAIN).rpartition(":")[0]:
+        return None if module in loading.users_modules() else source.id
+    return None if origins.is_users_spec(source.maker) else source.id
+
+
+def _trial(source: TaskSource, model: Path | None, files: dict[str, Path]) -> packing.Trial:
+    live = probe(source, _PROOF_STEPS)
+    repeats = probe(source, _PROOF_STEPS) == live
+
+    def compare(maker: Any, locate: Callable[[Path], Path]) -> None:
+        settings = {**source.settings, **{name: str(locate(file)) for name, file in files.items()}}
+        model_path = locate(model) if model and model.is_file() else None
+        copy = probe(TaskSource(source.name, maker, settings, None, model_path), _PROOF_STEPS)
+        if repeats and not agree(live, copy):
+            raise UnstorableError("its copy behaves differently")
+
+    return compare

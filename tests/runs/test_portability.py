@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -98,9 +99,9 @@ print(study.results[0]["status"], run.evaluate(3).mean_return)
     assert robotrl.load("run").evaluate(3).mean_return == float(score)
 
 
-def test_a_task_with_no_file_is_asked_for_again():
-    task = task_on(SLIDER_XML, max_episode_steps=5)
-    train(task)
+def test_a_task_that_cannot_be_stored_trains_and_is_asked_for_again():
+    task = task_on(SLIDER_XML, max_episode_steps=5, guard=threading.Lock())
+    assert "a lock cannot be stored" in train(task).folder.record.task.summary()
     with pytest.raises(RobotrlError, match="task="):
         robotrl.load("run").evaluate(1)
     Path("model.xml").unlink()
