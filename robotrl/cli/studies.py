@@ -61,7 +61,7 @@ def compare(
 
     Args:
         tasks: Tasks, or a study's TOML file.
-        algos: By default, ppo and sb3-ppo.
+        algos: Names, FILE.py:Class or MODULE:Class. By default, ppo and sb3-ppo.
         seeds: How many. By default, 5.
         out: The study's folder. Running again does only what is unfinished.
         config: A study's TOML file. Options win over it.
@@ -77,7 +77,7 @@ def compare(
         config, tasks = Path(tasks[0]), ()
     study = robotrl.compare(
         tasks or None,
-        algos and [name for each in algos for name in each.replace(",", " ").split()],
+        algos and [name for each in algos for name in _names(each)],
         seeds=seeds,
         steps=steps,
         seconds=seconds,
@@ -104,21 +104,40 @@ def compare(
     return int(study.has_crashes)
 
 
+def _names(typed: str) -> list[str]:
+    """Names may come in one word, with commas or spaces. A file's path may hold either."""
+    is_file = Path(typed.rpartition(":")[0]).expanduser().is_file()
+    return [typed] if is_file else typed.replace(",", " ").split()
+
+
 def report(
-    folder: Path,
-    /,
-    *,
+    *folders: Path,
+    out: Path | None = None,
+    changes: o.TaskChanges = [],
     videos: o.Videos = True,
     task: o.OtherTask = None,
     trust: o.Trust = False,
     quiet: o.Quiet = False,
 ) -> None:
-    """Rebuild the report of a run or a study.
+    """Write the report of a study, of a run, or of several runs together.
 
     Args:
-        folder: Of a run or a study.
+        folders: Of a study, or of one or more runs.
+        out: A folder for the report of runs. By default, a single run's own, or a new one in runs/.
+        changes: NAME=VALUE: a setting of the task that all the runs are scored with. Repeatable.
     """
-    print(robotrl.report(folder, task=task, trust=trust, videos=videos, quiet=quiet))
+    settings = o.task_settings_from(changes)
+    print(
+        robotrl.report(
+            folders,
+            out=out,
+            task=task,
+            task_settings=settings,
+            trust=trust,
+            videos=videos,
+            quiet=quiet,
+        )
+    )
 
 
 def tune(
@@ -140,7 +159,7 @@ def tune(
 
     Args:
         task: A built-in task, a Gymnasium id, or FILE.py:Class.
-        algo: One of those that `robotrl tasks` lists.
+        algo: One that `robotrl tasks` lists, FILE.py:Class or MODULE:Class.
         seconds: For the whole search. Runs that are under way then still finish.
         trials: Stop once the search has this many.
         seeds: Runs in each trial.

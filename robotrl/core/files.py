@@ -8,13 +8,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import filelock
 
 from robotrl.core.errors import RobotrlError
 
 LOCK = ".lock"
+_ROOT = r"(?:[A-Za-z]:)?[/\\]"
+_QUOTED_FOLDERS = re.compile(rf"""(?<=["']){_ROOT}[^\s"'][^"'\n]*[/\\](?=[^"'\n]*["'])""")
+_BARE_FOLDERS = re.compile(rf"""(?<![^\s(\[=,]){_ROOT}[^\s"',]+[/\\]""")
 
 
 @contextmanager
@@ -37,7 +39,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
@@ -47,16 +49,16 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     write_atomically(path, text.getvalue())
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-=+@]", value) else value
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
     """Be the only process that writes to a folder. The lock ends with the process."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = filelock.FileLock(folder / LOCK, blocking=False).acquire()
+        lock = filelock.FileLock(folder / LOCK, timeout=wait_seconds).acquire()
     except filelock.Timeout:
         raise RobotrlError(f"Another process is writing to '{folder}'.") from None
     with lock:
@@ -76,3 +78,11 @@ def unused(path: Path) -> Path:
         count += 1
         candidate = path.with_stem(f"{path.stem}-{count}")
     return candidate
+
+
+def without_folders(text: str) -> str:
+    """Text that is fit to be shared: each absolute path is cut down to its last name."""
+    for folder in Path.cwd(), Path.home():  # outside quotes, a space in these would end the path
+        if " " in str(folder):
+            text = text.replace(str(folder), "/folder")
+    return _BARE_FOLDERS.sub("", _QUOTED_FOLDERS.sub("", text))

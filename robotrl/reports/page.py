@@ -1,29 +1,47 @@
-"""Writes `report.html`. It needs no network, and names its files by relative paths."""
+"""Writes `report.html`. It needs no network, and names no folder of the machine that made it."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 
-from robotrl.core.files import write_atomically
+from robotrl.core.files import without_folders, write_atomically
+from robotrl.reports import plots, table
 from robotrl.reports.comparison import Comparison
+from robotrl.reports.curves import TrainingPlots
+from robotrl.reports.description import TaskDescription
 from robotrl.reports.gallery import Gallery
-from robotrl.reports.plots import TRACE_EDGES
+from robotrl.stats.intervals import FEWEST_SEEDS_FOR_INTERVAL
+
+REPORT = "report.html"
+
+
+class Pictures(NamedTuple):
+    folder: str  # from the page
+    training: TrainingPlots
+    gallery: Gallery
+
+
+class Repeat(NamedTuple):
+    """What to type, to train and score a task's runs again."""
+
+    commands: Sequence[str]
+    study_toml: str = ""  # the file that the command reads, if options cannot say it all
 
 
 class Section(NamedTuple):
     """What the page shows of one task."""
 
     comparison: Comparison
-    folder: str  # of its pictures and clips, from the page
-    gallery: Gallery
-    remark: str  # why the gallery is not whole, if it is not
-    errors: list[tuple[str, str]]
-    settings: dict[str, dict[str, Any]]
+    description: TaskDescription
+    pictures: Pictures
+    repeat: Repeat
+    settings: Mapping[str, Mapping[str, object]]
 
 
-def write_page(path: Path, title: str, method: str, sections: Sequence[Section]) -> None:
+def write_page(folder: Path, method: str, sections: Sequence[Section]) -> Path:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("robotrl.reports", "."),
         autoescape=True,
@@ -31,7 +49,17 @@ def write_page(path: Path, title: str, method: str, sections: Sequence[Section])
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = templates.get_template("report.html.jinja")
-    write_atomically(
-        path, page.render(title=title, method=method, sections=sections, edges=TRACE_EDGES)
+    templates.filters |= {
+        "without_folders": without_folders,
+        "json": lambda value: json.dumps(value, ensure_ascii=False),
+    }
+    templates.globals |= {"columns": table.columns, "colour": plots.colour}
+    page = templates.get_template("report.html.jinja").render(
+        title=folder.resolve().name,
+        method=method,
+        sections=sections,
+        edges=plots.TRACE_EDGES,
+        fewest_seeds=FEWEST_SEEDS_FOR_INTERVAL,
     )
+    write_atomically(folder / REPORT, page)
+    return folder / REPORT

@@ -1,24 +1,24 @@
-"""The report's pictures. They use no pyplot, so they touch no window and no global figure."""
+"""Pictures of episodes. They use no pyplot, so they touch no window and no global figure."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.text import Text
 
 from robotrl.core.files import replacing
-from robotrl.reports.comparison import Comparison, Entry
+from robotrl.core.fonts import families_for, legible
 from robotrl.scoring.trajectories import Trajectory
 from robotrl.sim.simulator import Simulator
 from robotrl.sim.task import Task
-from robotrl.stats.intervals import bootstrap, interquartile_mean
+from robotrl.video.filming import COLOURS
 
 TRACE_EDGES = (0.1, 0.98)  # where time starts and ends, as shares of a trace picture's width
-_COLOURS = ("#1f6fd0", "#e8590c", "#2b9348", "#8e44ad", "#c2255c", "#0c9aa8", "#b08900", "#5c677d")
 _MOST_TRACES = 4
 _STYLE: Any = {
     "text.parse_math": False,  # names are users' text
@@ -33,7 +33,7 @@ _STYLE: Any = {
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
 }
-_LEGEND_IN_TITLE = {
+_LEGEND_IN_TITLE: dict[str, Any] = {
     "loc": "lower right",
     "bbox_to_anchor": (1, 0.98),
     "ncols": 6,
@@ -47,42 +47,20 @@ _LEGEND_IN_TITLE = {
 
 @contextmanager
 def figure(
-    path: Path, width: float, height: float, layout: Any = "constrained"
+    path: Path, width: float, height: float, layout: Literal["constrained"] | None = "constrained"
 ) -> Iterator[Figure]:
     with matplotlib.rc_context(_STYLE):
         drawing = Figure((width, height), layout=layout)
         yield drawing
+        for text in drawing.findobj(Text):
+            if not (words := text.get_text()).isascii():
+                text.set(text=legible(words), fontfamily=families_for(words))
         with replacing(path) as partial:
             drawing.savefig(partial, dpi=150)
 
 
-def plot_curves(comparison: Comparison, measure: str, path: Path) -> None:
-    """The snapshots' returns against "steps" or "seconds", with bands over the seeds."""
-    with figure(path, 5.6, 4.0) as drawing:
-        axes = drawing.subplots()
-        entries = [entry for entry in comparison.entries if entry.scores]
-        lines = [_plot_entry(axes, entry, measure, at) for at, entry in enumerate(entries)]
-        axes.set(xlabel=f"{measure} of training", ylabel="return", title=comparison.task, xlim=0)
-        if measure == "steps":
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        names = [entry.name for entry in entries]
-        columns = 4 if max(map(len, names)) < 13 else 2
-        drawing.legend(lines, names, loc="outside lower center", ncols=columns)
-
-
-def _plot_entry(axes: Any, entry: Entry, measure: str, index: int) -> Any:
-    curves = [
-        np.array([(getattr(p, measure), p.mean_return) for p in score.curve]).T
-        for score in entry.scores
-    ]
-    # No seed's curve is carried on past its end.
-    along = min(curves, key=lambda curve: curve[0, -1])[0]
-    returns = np.array([np.interp(along, *curve) for curve in curves])
-    value, low, high = np.array([bootstrap(interquartile_mean, column) for column in returns.T]).T
-    colour = _COLOURS[index % len(_COLOURS)]
-    axes.fill_between(along, low, high, color=colour, alpha=0.13, lw=0)
-    dashes = "--" if entry.name.startswith("sb3") else "-"
-    return axes.plot(along, value, color=colour, ls=dashes)[0]
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
 
 
 def plot_traces(trajectory: Trajectory, seconds: float, path: Path) -> None:
@@ -103,8 +81,8 @@ def plot_traces(trajectory: Trajectory, seconds: float, path: Path) -> None:
         for at, (axes, name) in enumerate(zip(dimensions, names, strict=True)):
             if "mean" in outputs:
                 mean, std = outputs["mean"][:, at], outputs["std"][:, at]
-                axes.plot(time, mean, color=_COLOURS[at], lw=1.2)
-                axes.fill_between(time, mean - std, mean + std, color=_COLOURS[at], alpha=0.2, lw=0)
+                axes.plot(time, mean, color=colour(at), lw=1.2)
+                axes.fill_between(time, mean - std, mean + std, color=colour(at), alpha=0.2, lw=0)
                 axes.set_title(f"{name}: μ ± σ")
             else:
                 _plot_options(axes, name, time, outputs, at)
@@ -114,7 +92,7 @@ def plot_traces(trajectory: Trajectory, seconds: float, path: Path) -> None:
 
 
 def _plot_options(
-    axes: Any, name: str, time: np.ndarray, outputs: dict[str, np.ndarray], at: int
+    axes: Axes, name: str, time: np.ndarray, outputs: dict[str, np.ndarray], at: int
 ) -> None:
     ((kind, scores),) = outputs.items()
     scores = scores[:, at][:, ~np.isnan(scores[0, at])]
@@ -127,9 +105,9 @@ def _plot_options(
     )
 
 
-def _plot_lines(axes: Any, title: str, time: np.ndarray, series: dict[str, np.ndarray]) -> None:
+def _plot_lines(axes: Axes, title: str, time: np.ndarray, series: dict[str, np.ndarray]) -> None:
     lines = [
-        axes.plot(time, line, color=_COLOURS[at % len(_COLOURS)], lw=1.2)[0]
+        axes.plot(time, line, color=colour(at), lw=1.2)[0]
         for at, line in enumerate(series.values())
     ]
     axes.set_title(title)
@@ -140,9 +118,9 @@ def has_map(task: type[Task] | None) -> bool:
     return task is not None and task.draw_map is not Task.draw_map
 
 
-def plot_map(trajectories: Sequence[tuple[str, Sequence[Trajectory]]], path: Path) -> None:
-    """Each named policy's paths from the same starts, over the ground, with failures marked."""
-    starts = trajectories[0][1]
+def plot_map(paths: Sequence[tuple[str, str, Sequence[Trajectory]]], path: Path) -> None:
+    """Each (name, colour, episodes) from the same starts, over the ground, with failures marked."""
+    starts = paths[0][2]
     simulator = Simulator(starts[0].source.task())
     with figure(path, 11, 5.2) as drawing:
         for at, axes in enumerate(drawing.subplots(2, 2).flat[: len(starts)]):
@@ -152,13 +130,11 @@ def plot_map(trajectories: Sequence[tuple[str, Sequence[Trajectory]]], path: Pat
             axes.set_title(f"start {at + 1}")
             simulator.task.draw_map(axes)
             lines = []
-            for index, (_, played) in enumerate(trajectories):
-                trajectory, colour = played[at], _COLOURS[index % len(_COLOURS)]
+            for _, shade, played in paths:
+                trajectory = played[at]
                 assert trajectory.poses is not None
                 x, y, _ = trajectory.poses.subject.T
-                lines += axes.plot(x, y, color=colour, lw=1)
+                lines += axes.plot(x, y, color=shade, lw=1)
                 mark = "X" if trajectory.episode.outcome == "failure" else "."
-                axes.plot(x[-1], y[-1], mark, color=colour, ms=9)
-        drawing.legend(
-            lines, [name for name, _ in trajectories], loc="outside lower center", ncols=6
-        )
+                axes.plot(x[-1], y[-1], mark, color=shade, ms=9)
+        drawing.legend(lines, [name for name, *_ in paths], loc="outside lower center", ncols=6)

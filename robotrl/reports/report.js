@@ -23,3 +23,14 @@ for (const episode of document.querySelectorAll(".episode")) {
     if (video.duration) video.currentTime = video.duration * Math.min(1, Math.max(0, share));
   });
 }
+
+// What is wider than the page says so, and fades out on the side where there is more.
+for (const box of document.querySelectorAll(".scroll")) {
+  const mark = () => {
+    const beyond = box.scrollWidth - box.clientWidth;
+    box.previousElementSibling.hidden = beyond < 2;
+    box.classList.toggle("has-more", beyond - box.scrollLeft >= 2);
+  };
+  box.addEventListener("scroll", mark);
+  new ResizeObserver(mark).observe(box);
+}

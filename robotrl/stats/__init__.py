@@ -1,1 +1,1 @@
-"""Estimates and their intervals."""
+"""Estimates, their intervals, and tests of differences. scipy is slow to import, so it waits."""

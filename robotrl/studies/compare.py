@@ -1,6 +1,6 @@
 """Tasks × algorithms × seeds, from a plan to a report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -8,18 +8,19 @@ from typing import Any
 from robotrl.core.errors import RobotrlError, unknown
 from robotrl.core.files import locked
 from robotrl.core.progress import progress, say
+from robotrl.runs.algorithm import AlgorithmLike
 from robotrl.sources.source import TaskLike
 from robotrl.studies.cluster import run_on_ray
 from robotrl.studies.job import Job, JobResult
 from robotrl.studies.local import run_locally
-from robotrl.studies.plan import Plan
+from robotrl.studies.plan import Plan, Prepared
 from robotrl.studies.reporting import report_study
 from robotrl.studies.study import Slot, Study
 
 
 def compare(
     tasks: Sequence[TaskLike] | TaskLike | None = None,
-    algos: Sequence[str] | None = None,
+    algos: Sequence[AlgorithmLike] | AlgorithmLike | None = None,
     *,
     out: str | Path = "runs/study",
     config: str | Path | None = None,
@@ -39,23 +40,23 @@ def compare(
     """
     _check_backend(backend, address, workers)
     asked = Plan.read(config, {"tasks": tasks, "algos": algos, "task": task_settings} | plan)
-    jobs, path = asked.jobs(), Path(out).expanduser()
-    study = _with_plan(path, asked, jobs)
+    prepared, path = asked.prepare(quiet), Path(out).expanduser()
+    study = _with_plan(path, asked, prepared)
     if dry_run:
         return study
     with locked(path):
-        study = _with_plan(path, asked, jobs)  # as it is now that no one else can change it
+        study = _with_plan(path, asked, prepared)  # as it is now that no one else can change it
         study.save()
-        if to_do := [job for job in jobs if not study.is_done(Slot.of(job))]:
+        slots = [(job, Slot.of(job)) for job in prepared.jobs]
+        to_do = [(job, study.working_folder(s)) for job, s in slots if not study.folder(s).exists()]
+        if to_do:
             ended = (
                 run_on_ray(to_do, workers, address)
                 if backend == "ray"
-                else run_locally(to_do, workers)
+                else run_locally(to_do, path, workers)
             )
-            _collect(study, ended, len(jobs) - len(to_do), len(jobs), quiet)
-        study.write_results()
-        task_copies = {job.task_copy.record.name: job.task_copy for job in jobs}
-        report_study(study, videos, quiet, task_copies)
+            _collect(study, ended, len(slots) - len(to_do), len(slots), quiet)
+        report_study(study, videos, quiet, prepared.sources)
     return study
 
 
@@ -68,25 +69,24 @@ def _check_backend(backend: str, address: str | None, workers: int | None) -> No
         raise RobotrlError(f"workers must be at least 1, not {workers}.")
 
 
-def _with_plan(path: Path, plan: Plan, jobs: list[Job]) -> Study:
-    study = Study.open_or_start(path)
-    study.add(jobs)
-    study.record.baseline = (
-        plan.baseline_name() if plan.baseline else study.record.baseline or plan.baseline_name()
-    )
+def _with_plan(path: Path, plan: Plan, prepared: Prepared) -> Study:
+    study = Study.open_or_start(path, prepared.record)
+    study.record.extend(prepared.record, path)
+    if plan.baseline:
+        study.record.baseline = prepared.record.baseline
     for name, target in plan.targets(list(study.record.tasks)).items():
         study.record.tasks[name].target = target
     return study
 
 
 def _collect(
-    study: Study, ended: Iterator[tuple[Job, JobResult]], done: int, total: int, quiet: bool
+    study: Study, ended: Generator[tuple[Job, JobResult]], done: int, total: int, quiet: bool
 ) -> None:
-    with closing(ended), progress("study", quiet) as show:  # type: ignore[type-var]
+    with closing(ended), progress("study", quiet) as show:
         show(done / total, f"{done} of {total} runs")
-        for job, outcome in ended:
-            study.store(Slot.of(job), outcome)
+        for job, result in ended:
+            study.store(Slot.of(job), result)
             done += 1
-            if outcome.error:
-                say(f"{job} crashed: {outcome.error.splitlines()[-1]}", quiet)
+            if result.error:
+                say(f"{job} crashed: {result.error.splitlines()[-1]}", quiet)
             show(done / total, f"{done} of {total} runs, the latest {job}")

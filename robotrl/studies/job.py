@@ -1,63 +1,76 @@
-"""One run of a study. A job carries all that it needs, and its results come back as bytes."""
+"""One run of a study. A job carries all that it needs, so it can go to another machine."""
 
-import tempfile
+import shutil
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from robotrl.catalog import agent_class
 from robotrl.core.errors import explain
-from robotrl.core.files import LOCK
+from robotrl.core.files import locked, without_folders
 from robotrl.core.seeds import Purpose
-from robotrl.reports.comparison import Score
-from robotrl.runs.config import Budget, RunConfig, RunSettings
-from robotrl.runs.launch import train_config
+from robotrl.reports.scores import Score
+from robotrl.runs.config import Budget, RunSettings
+from robotrl.runs.folder import RECORD, RunFolder
+from robotrl.runs.launch import resume_config, train_config
+from robotrl.runs.learner import BundledLearner
+from robotrl.runs.run import Run
+from robotrl.runs.trainer import Callback
 from robotrl.sources.bundled import BundledTask
 from robotrl.studies.scoring import Rules, score_run
+
+SAVING_SECONDS = 60  # what a worker that is told to stop gets for its checkpoint
 
 
 @dataclass(frozen=True)
 class JobResult:
     score: Score | None = None
-    files: dict[str, bytes] = field(default_factory=dict)  # the run's folder
     error: str | None = None  # its last line sums it up
 
 
 @dataclass(frozen=True)
 class Job:
-    task_copy: BundledTask
+    task: BundledTask  # as it is scored
+    training_task: BundledTask  # the same, unless a variant trains on other settings
     entry: str
-    algo: str
-    settings: dict[str, Any]
+    learner: BundledLearner
     seed: int
     budget: Budget
     rules: Rules
     starts: Purpose = Purpose.TEST  # the starts that give the score
 
     def __str__(self) -> str:
-        return f"{self.task_copy.record.name} {self.entry} seed {self.seed}"
+        return f"{self.task.record.name} {self.entry} seed {self.seed}"
 
-    def execute(self) -> JobResult:
-        """Call this in a worker process. It raises nothing: a crash is an outcome too."""
+    def execute(self, folder: Path, callback: Callback | None = None) -> JobResult:
+        """Train in `folder`, from its checkpoint if it has one, and score the run.
+
+        Call this in a worker process. It raises nothing: a crash is a result too.
+        """
         try:
-            with tempfile.TemporaryDirectory(prefix="robotrl-job-") as folder:
-                return self._train_and_score(Path(folder))
+            run, is_test = self._train(folder, callback), self.starts is Purpose.TEST
+            source = run.source if self.task is self.training_task else self.task.open()
+            return JobResult(score_run(run, source, self.rules, self.starts, best=is_test))
         except Exception as error:
-            summary = explain(error) or f"{type(error).__name__}: {error}"
-            return JobResult(error=traceback.format_exc() + " ".join(summary.split()))
+            return JobResult(error=_described(error))
 
-    def _train_and_score(self, folder: Path) -> JobResult:
-        task_copy, rules = self.task_copy, self.rules
+    def _train(self, folder: Path, callback: Callback | None) -> Run:
+        task, rules = self.training_task, self.rules
         torch.set_num_threads(rules.threads)
-        settings = agent_class(self.algo).Settings.parse(self.settings, self.algo)
-        run_settings = RunSettings(seed=self.seed, snapshots=rules.snapshots, threads=rules.threads)
-        config = RunConfig(task_copy.open(), self.algo, settings, self.budget, run_settings)
-        run = train_config(config, folder, (task_copy.record, task_copy.bundle))
-        score = score_run(run, rules, pick_best=self.starts is Purpose.TEST, starts=self.starts)
-        paths = [path for path in folder.rglob("*") if path.is_file() and path.name != LOCK]
-        return JobResult(
-            score, {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-        )
+        settings = RunSettings(seed=self.seed, snapshots=rules.snapshots, threads=rules.threads)
+        config = self.learner.config(task.open(), self.budget, settings)
+        if not (folder / RECORD).exists():
+            shutil.rmtree(folder, ignore_errors=True)  # a kill came before it was a run
+            return train_config(config, folder, (task.record, task.bundle), callback=callback)
+        with locked(folder, SAVING_SECONDS):  # a killed study's worker may still be saving
+            started = RunFolder.open(folder)
+        return resume_config(config, started, callback)
+
+
+def _described(error: Exception) -> str:
+    """The traceback, and then one line."""
+    summary = explain(error) or f"{type(error).__name__}: {error}"
+    for frame in traceback.extract_tb(error.__traceback__):  # unquoted there, spaces and all
+        summary = summary.replace(frame.filename, Path(frame.filename).name)
+    return without_folders("".join(traceback.format_exception(error)) + " ".join(summary.split()))

@@ -8,51 +8,73 @@ import contextlib
 import os
 import pickle
 import queue
+import shutil
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any
+from pathlib import Path
 
 from robotrl.core.limits import usable_cores
-from robotrl.studies.job import Job, JobResult
+from robotrl.studies.job import SAVING_SECONDS, Job, JobResult
+
+_SCRATCH = ".scratch"
+# Ctrl-C is for the parent to handle, also while a worker is still importing.
+_START = f"""
+import signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+from {__name__} import serve
+serve()
+"""
 
 
 class Workers:
-    """Processes that share the usable cores. One that dies takes only its own job with it."""
+    """Processes that share the usable cores. One that dies takes only its own job with it.
 
-    def __init__(self, threads: int, count: int | None = None) -> None:
+    Their temporary files go into `home`, a locked folder, where the next start clears away what a
+    kill has left.
+    """
+
+    def __init__(self, home: Path, threads: int, count: int | None = None) -> None:
         self.count = count or max(1, usable_cores() // threads)
+        self.scratch = home.absolute() / _SCRATCH
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir(exist_ok=True)
         self._environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+            "TMPDIR": str(self.scratch),
         }
         self._environment |= dict.fromkeys(
             ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)
         )
-        self._idle: queue.SimpleQueue[subprocess.Popen] = queue.SimpleQueue()
-        self._all: list[subprocess.Popen] = []
+        self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
+        self._all: list[subprocess.Popen[bytes]] = []
         self._closed = False
 
-    def execute(self, job: Job) -> JobResult:
+    def execute(self, job: Job, folder: Path) -> JobResult:
         """Run a job, and wait for it. Up to `count` threads may call this at once."""
-        process: Any = self._take()
+        process = self._take()
+        assert process.stdin and process.stdout
         try:
-            pickle.dump(job, process.stdin)
+            pickle.dump((job, folder.absolute()), process.stdin)
             process.stdin.flush()
-            outcome = pickle.load(process.stdout)
+            result = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             return JobResult(error=f"The worker died with exit status {process.wait()}.")
         self._idle.put(process)
-        return outcome
+        return result
 
-    def _take(self) -> subprocess.Popen:
+    def _take(self) -> subprocess.Popen[bytes]:
         with contextlib.suppress(queue.Empty):
             return self._idle.get_nowait()
-        command = [sys.executable, "-P", "-c", f"import {__name__} as local; local.serve()"]
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self._environment
+            [sys.executable, "-P", "-c", _START],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=self._environment,
         )
         self._all.append(process)
         if self._closed:
@@ -60,20 +82,25 @@ class Workers:
         return process
 
     def close(self) -> None:
+        """Runs that are under way save a checkpoint, and stop."""
         self._closed = True
         for process in self._all:
+            assert process.stdin
             with contextlib.suppress(OSError):
-                process.stdin.close()  # type: ignore[union-attr]
+                process.stdin.close()
         for process in self._all:
             process.wait()
+        shutil.rmtree(self.scratch, ignore_errors=True)
 
 
-def run_locally(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job, JobResult]]:
-    """Yields each job as it ends."""
-    processes = Workers(jobs[0].rules.threads, workers)
+def run_locally(
+    jobs: Sequence[tuple[Job, Path]], home: Path, workers: int | None
+) -> Generator[tuple[Job, JobResult]]:
+    """Runs each job in its folder, and yields it as it ends."""
+    processes = Workers(home, jobs[0][0].rules.threads, workers)
     threads = ThreadPoolExecutor(processes.count)
     try:
-        futures = {threads.submit(processes.execute, job): job for job in jobs}
+        futures = {threads.submit(processes.execute, job, folder): job for job, folder in jobs}
         for future in as_completed(futures):
             yield futures.pop(future), future.result()
     finally:
@@ -83,29 +110,33 @@ def run_locally(jobs: Sequence[Job], workers: int | None) -> Iterator[tuple[Job,
 
 def serve() -> None:
     """A worker's life. It ends as soon as its parent hangs up, or dies."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
-    outcomes = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # a task that prints must not garble the pipe
-    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+    # The pipes leave the standard streams. A task that prints or reads would garble them, and on
+    # Windows, importing scipy hangs while a thread waits on stdin.
+    requests, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    jobs: queue.SimpleQueue[tuple[Job, Path] | None] = queue.SimpleQueue()
     busy = threading.Event()
 
     def listen() -> None:
         try:
-            with open(0, "rb", closefd=False) as pipe:
-                while True:
-                    job = pickle.load(pipe)
-                    busy.set()
-                    jobs.put(job)
+            while True:
+                request = pickle.load(requests)
+                busy.set()
+                jobs.put(request)
         except EOFError:
             if not busy.is_set():
-                return jobs.put(None)  # type: ignore[arg-type]
+                return jobs.put(None)
         except BaseException:
             sys.excepthook(*sys.exc_info())
+        signal.raise_signal(signal.SIGTERM)  # a run that is training saves before it dies
+        time.sleep(SAVING_SECONDS)
         os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
-    while job := jobs.get():
-        outcome = job.execute()
+    while request := jobs.get():
+        job, folder = request
+        result = job.execute(folder)
         busy.clear()
-        pickle.dump(outcome, outcomes)
-        outcomes.flush()
+        pickle.dump(result, results)
+        results.flush()

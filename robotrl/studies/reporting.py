@@ -1,125 +1,124 @@
-"""Gathers what the report of a run or a study shows."""
+"""`robotrl report`, and what the report of a study shows."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from robotrl.core.errors import existing
+from robotrl.core.errors import RobotrlError, existing
 from robotrl.core.files import locked
-from robotrl.reports.comparison import Comparison, Entry
+from robotrl.reports.comparison import Comparison
 from robotrl.reports.page import Section, write_page
-from robotrl.runs.config import Budget
+from robotrl.reports.results import write_results
+from robotrl.runs.folder import RunFolder
 from robotrl.runs.run import Run, load
-from robotrl.sources.bundled import BundledTask
 from robotrl.sources.source import TaskLike, TaskSource
-from robotrl.studies.illustration import Cast, illustrate
-from robotrl.studies.scoring import Rules, score_run
-from robotrl.studies.study import RECORD, REPORT, Slot, Study
+from robotrl.studies.illustration import Illustrator
+from robotrl.studies.loose_runs import report_runs
+from robotrl.studies.repeating import repeat_study
+from robotrl.studies.study import RECORD, Study
 
-_MOST_FILMED_TASKS, _MOST_FILMED_ENTRIES = 3, 6
+RunLike = str | Path | Run
 
 
 def report(
-    path: str | Path,
-    *,
+    path: RunLike | Sequence[RunLike],
+    *more: RunLike,
+    out: str | Path | None = None,
     task: TaskLike | None = None,
+    task_settings: Mapping[str, Any] | None = None,
     trust: bool = False,
     videos: bool = True,
     quiet: bool = False,
 ) -> Path:
-    """Write `report.html` into the folder of a run or a study, and return its path."""
-    path = existing(path, "run or study")
-    if not (path / RECORD).exists():
-        return _report_run(load(path, task=task, trust=trust), videos, quiet)
-    with locked(path):
-        study = Study.open(path)
-        study.write_results()
+    """Write `report.html` for a study, or for one or more runs, and return its path.
+
+    A study's or a single run's goes into its folder. That of several runs goes into `out`.
+    `task` and `task_settings` change what the runs are scored on.
+    """
+    given = [*([path] if isinstance(path, RunLike) else path), *more]
+    places = [each if isinstance(each, Run) else existing(each, "run or study") for each in given]
+    studies = [each for each in places if isinstance(each, Path) and (each / RECORD).exists()]
+    if not studies:
+        runs = [
+            each
+            if isinstance(each, Run) and not (task or trust)
+            else load(each.path if isinstance(each, Run) else each, task=task, trust=trust)
+            for each in places
+        ]
+        return report_runs(runs, out, task_settings or {}, bool(task), videos, quiet)
+    if len(places) > 1 or out or task_settings:
+        raise RobotrlError(
+            f"'{studies[0]}' is a study, which is reported alone, as it was scored, and into its "
+            f"own folder. For another report, name its runs: {studies[0] / 'runs/*/*/seed*'}"
+        )
+    with locked(studies[0]):
+        study = Study.open(studies[0])
         return report_study(study, videos, quiet, trust=trust, task=task)
-
-
-def _report_run(run: Run, videos: bool, quiet: bool) -> Path:
-    rules, record = Rules(), run.folder.record
-    score = score_run(run, rules, pick_best=False)
-    comparison = Comparison(run.source.name, [Entry(run.algo, [score])])
-    settings = {
-        run.algo: {"algo": run.algo}
-        | run.history.budget.model_dump()
-        | record.settings
-        | record.run,
-        "task": dict(run.source.settings),
-        "versions": record.versions,
-    }
-    cast = [(run.algo, run, score.snapshot)]
-    shown = illustrate(run.path, comparison, cast, lambda: run.source, rules, videos, quiet)
-    method = (
-        f"One training seed, after {run.steps:,} steps and {run.seconds:,.0f} s, on "
-        f"{rules.episodes} starts that training never saw. Brackets hold 95% intervals over them."
-    )
-    write_page(
-        run.path / REPORT, run.path.name, method, [Section(comparison, *shown, [], settings)]
-    )
-    return run.path / REPORT
 
 
 def report_study(
     study: Study,
     videos: bool,
     quiet: bool,
-    sources: Mapping[str, BundledTask] = {},
+    sources: Mapping[str, TaskSource] = {},
     trust: bool = False,
     task: TaskLike | None = None,
 ) -> Path:
-    rules, sections = Rules(**study.record.rules), []
-    for index, comparison in enumerate(study.comparisons()):
-        name = comparison.task
-        own_task = task if task and TaskSource.of(task).name == name else None
-        cast = [
-            (entry.name, load(study.path / slot.folder, task=own_task, trust=trust), snapshot)
-            for entry in comparison.ranked[:_MOST_FILMED_ENTRIES]
-            for slot, snapshot in [_median_seed(study, name, entry.name)]
-        ]
-        source = sources[name].open if name in sources else lambda cast=cast: cast[0][1].source
-        filmed = videos and index < _MOST_FILMED_TASKS
-        folder, shown, remark = illustrate(
-            study.path, comparison, cast, source, rules, filmed, quiet
-        )
-        if videos and not filmed:
-            remark = "To film this task too, run robotrl report on one of its runs."
-        errors = [
-            (f"{slot.entry} seed {slot.seed}", outcome.error)
-            for slot, outcome in study.outcomes.items()
-            if slot.task == name and outcome.error
-        ]
-        sections.append(
-            Section(comparison, folder, shown, remark, errors, _settings(study, name, cast))
-        )
-    write_page(study.report, study.path.resolve().name, _method(study, rules), sections)
-    return study.report
+    """`sources` are the tasks that are at hand. The others come from the runs."""
+    write_results(study.comparisons(), study.path, study.path)
 
+    def source_of(comparison: Comparison) -> TaskSource:
+        if (name := comparison.task) in sources:
+            return sources[name]
+        own = task if task and TaskSource.of(task).name == name else None
+        planned, entry = study.record.tasks[name], comparison.scored[0]
+        trained = load(entry.scored[0].folder, task=own, trust=trust).source
+        apart = planned.entries[entry.name].training_task  # these go back to the study's
+        kept = {key: value for key, value in trained.settings.items() if key not in apart}
+        return dataclasses.replace(trained, settings=planned.task.settings | kept)
 
-def _median_seed(study: Study, task: str, entry: str) -> tuple[Slot, int]:
-    scored = [
-        (outcome.score.test["mean_return"], slot, outcome.score.snapshot)
-        for slot, outcome in study.outcomes.items()
-        if slot[:2] == (task, entry) and outcome.score
+    open_run = partial(load, trust=trust)
+    illustrator = Illustrator(study.path, open_run, study.record.rules, videos, quiet)
+    sections = [
+        Section(
+            comparison,
+            study.record.tasks[comparison.task].description,
+            illustrator.illustrate(comparison, partial(source_of, comparison)),
+            repeat_study(study.record, comparison.task),
+            _settings(study, comparison),
+        )
+        for comparison in study.comparisons()
     ]
-    return sorted(scored)[(len(scored) - 1) // 2][1:]
+    return write_page(study.path, _method(study), sections)
 
 
-def _settings(study: Study, name: str, cast: Cast) -> dict[str, dict[str, Any]]:
-    task = study.record.tasks[name]
-    settings = {"the study": task.budget | study.record.rules, "the task": task.task.settings}
+def _settings(study: Study, comparison: Comparison) -> dict[str, Mapping[str, object]]:
+    task = study.record.tasks[comparison.task]
+    settings: dict[str, Mapping[str, object]] = {
+        "the study": dict(task.budget) | dict(study.record.rules),
+        "the task": task.task.settings,
+    }
     for label, entry in task.entries.items():
-        settings[f"entry {label}"] = {"algo": entry.algo, "seeds": entry.seeds} | entry.settings
-    return settings | ({"versions": cast[0][1].folder.record.versions} if cast else {})
+        settings[f"entry {label}"] = {"seeds": entry.seeds} | entry.identity()
+    if comparison.scored:
+        first = RunFolder.open(comparison.scored[0].scored[0].folder)
+        settings["versions"] = first.record.versions
+    return settings
 
 
-def _method(study: Study, rules: Rules) -> str:
-    budgets = dict.fromkeys(str(Budget(**task.budget)) for task in study.record.tasks.values())
+def _method(study: Study) -> str:
+    rules, tasks = study.record.rules, study.record.tasks.values()
+    budgets = dict.fromkeys(str(task.budget) for task in tasks)
+    apart = dict.fromkeys(name for t in tasks for name, e in t.entries.items() if e.training_task)
     return (
         f"Each run had {' or '.join(budgets)} on {rules.threads} core{'s' * (rules.threads > 1)}. "
-        f"{rules.validation_episodes} validation starts picked its best snapshot, and "
-        f"{rules.episodes} other starts scored that. The return is the interquartile mean over "
-        "seeds, rates are means, and times, steps and failures are medians. "
-        "Brackets hold 95% intervals."
+        "A snapshot is its policy at one moment of that. "
+        f"{rules.validation_episodes} validation starts picked the best snapshot, and "
+        f"{rules.episodes} other starts, the test starts, scored it. "
+        + f"Trained on other task settings, and scored on the same: {', '.join(apart)}. "
+        * bool(apart)
+        + "Where no entry differs from the baseline, a task's verdict claims a difference at most "
+        "one time in 20."
     )

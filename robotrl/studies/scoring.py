@@ -8,10 +8,12 @@ from pydantic import Field, NonNegativeInt
 from robotrl.core.limits import MAX_EPISODES, MAX_THREADS
 from robotrl.core.seeds import Purpose
 from robotrl.core.settings import Settings
-from robotrl.reports.comparison import CurvePoint, Score
+from robotrl.reports.scores import CurvePoint, Score
 from robotrl.runs.run import Run
-from robotrl.scoring.evaluation import Evaluation
+from robotrl.scoring.evaluation import score
 from robotrl.scoring.player import Player
+from robotrl.scoring.validation import pick_best, validate
+from robotrl.sources.source import TaskSource
 
 
 class Rules(Settings):
@@ -25,37 +27,35 @@ class Rules(Settings):
 
 
 def score_run(
-    run: Run, rules: Rules, pick_best: bool = True, starts: Purpose = Purpose.TEST
+    run: Run, source: TaskSource, rules: Rules, starts: Purpose = Purpose.TEST, best: bool = True
 ) -> Score:
-    """The validation starts give the curve and pick a snapshot. Other starts then score it."""
-    source, seed, history = run.source, rules.evaluation_seed, run.history
-    steps, failures = np.array(
-        [(0, 0)] + [(row["steps"], row["failures"]) for row in history.rows]
-    ).T
-    moments = [run.snapshot(number) for number in range(len(history.snapshots))]
-    if moments[-1].steps < run.steps:  # it was stopped between two snapshots
-        moments.append(run)
+    """The validation starts give the curve and pick the best snapshot.
 
-    curve = []
-    with closing(
-        Player(source, rules.validation_episodes, seed, Purpose.VALIDATION, threads=rules.threads)
-    ) as player:
-        for moment in moments:
-            result = Evaluation.of(player.play(moment.policy), player.stream.reports_success)
-            curve.append(
-                CurvePoint(
-                    steps=moment.steps,
-                    seconds=moment.seconds,
-                    failures=round(np.interp(moment.steps, steps, failures)),
-                    mean_return=result.mean_return,
-                    success_rate=result.success_rate,
-                )
-            )
-    chosen = len(curve) - 1
-    if pick_best:  # among equals, the latest
-        chosen = max(
-            range(1, len(curve)), key=lambda at: (float(f"{curve[at].mean_return:.9g}"), at)
+    Other `starts` then score that and the last policy. `best` says which is the run's score.
+    """
+    moments, seed, threads = run.moments(), rules.evaluation_seed, rules.threads
+    policies = [moment.policy for moment in moments]
+    validated = validate(policies, source, rules.validation_episodes, seed, threads)
+    picked, last = pick_best(validated), len(moments) - 1
+    with closing(Player(source, rules.episodes, seed, starts, threads=threads)) as player:
+        tests = {at: score(player, policies[at]) for at in sorted({picked, last})}
+    chosen = picked if best else last
+    reports_failure = tests[chosen].failure_rate is not None
+    steps, failures = np.array([(0, 0), *((r["steps"], r["failures"] or 0) for r in run.metrics)]).T
+    curve = [
+        CurvePoint(
+            steps=moment.steps,
+            seconds=moment.seconds,
+            failures=round(np.interp(moment.steps, steps, failures)) if reports_failure else None,
+            mean_return=result.mean_return,
+            success_rate=result.success_rate,
         )
-    with closing(Player(source, rules.episodes, seed, starts, threads=rules.threads)) as player:
-        test = Evaluation.of(player.play(moments[chosen].policy), player.stream.reports_success)
-    return Score(curve=curve, snapshot=chosen, test=test.summary())
+        for moment, result in zip(moments, validated, strict=True)
+    ]
+    return Score(
+        curve=curve,
+        snapshot=chosen,
+        test=tests[chosen].summary(),
+        best_return=tests[picked].mean_return,
+        last_return=tests[last].mean_return,
+    )

@@ -1,43 +1,26 @@
 """A study's folder: what was asked for, and the runs that have come in."""
 
-import shutil
-from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pydantic
-
+from robotrl.catalog import TASKS
 from robotrl.core.errors import RobotrlError, existing
-from robotrl.core.files import LOCK, file_name, write_atomically, write_csv
-from robotrl.reports.comparison import Comparison, Entry, Score
-from robotrl.runs import storage
-from robotrl.sources.record import TaskRecord
+from robotrl.core.files import LOCK, file_name, without_folders, write_atomically
+from robotrl.reports.comparison import Comparison
+from robotrl.reports.description import TaskDescription
+from robotrl.reports.page import REPORT
+from robotrl.reports.results import run_rows
+from robotrl.reports.scores import Entry, Score, Seed
+from robotrl.reports.table import Row, with_same_keys
+from robotrl.runs import migrations, storage
+from robotrl.runs.learner import opened
+from robotrl.sources.source import TaskSource
 from robotrl.studies.job import Job, JobResult
+from robotrl.studies.record import StudyRecord
+from robotrl.studies.repeating import changed_settings, task_reference
 
-RECORD, RESULTS, REPORT, SCORE = "study.json", "results.csv", "report.html", "score.json"
-_RATES = "success_rate", "failure_rate", "timeout_rate"
-_TEST_COLUMNS = "episodes", "mean_return", *_RATES, "diverged"
-_COSTS = "steps", "seconds", "failures"
-
-
-class _EntryRecord(pydantic.BaseModel):
-    algo: str
-    settings: dict[str, Any]
-    seeds: list[int] = []
-
-
-class _TaskRecord(pydantic.BaseModel):
-    task: TaskRecord
-    budget: dict[str, Any]
-    target: float | None = None
-    entries: dict[str, _EntryRecord] = {}
-
-
-class StudyRecord(pydantic.BaseModel):
-    rules: dict[str, Any] = {}
-    baseline: str | None = None
-    tasks: dict[str, _TaskRecord] = {}
+RECORD, _SCORE = "study.json", "score.json"
 
 
 class Slot(NamedTuple):
@@ -49,158 +32,144 @@ class Slot(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "Slot":
-        return cls(job.task_copy.record.name, job.entry, job.seed)
-
-    @property
-    def folder(self) -> Path:
-        return Path("runs", file_name(self.task), file_name(self.entry), f"seed{self.seed}")
+        return cls(job.task.record.name, job.entry, job.seed)
 
 
 class Study:
-    """What `compare` returns."""
+    """What `compare` and `load_study` return."""
 
     def __init__(self, path: Path, record: StudyRecord) -> None:
         self.path, self.record = path, record
         self.report = path / REPORT
 
     def __repr__(self) -> str:
-        return f"<Study '{self.path}': {len(self.slots())} runs>"
+        runs = sum(len(e.seeds) for t in self.record.tasks.values() for e in t.entries.values())
+        return f"<Study '{self.path}': {runs} runs>"
 
     @classmethod
     def open(cls, path: str | Path) -> "Study":
         path = existing(path, "study")
-        return cls(
-            path, StudyRecord.model_validate(storage.read_json(existing(path / RECORD, "study")))
-        )
+        if not (path / RECORD).is_file():
+            raise RobotrlError(f"'{path}' is not a study's folder: it has no {RECORD}.")
+        version, content = storage.read_versioned(path / RECORD)
+        record = StudyRecord.model_validate(content)
+        if version == 1:
+            _upgrade_record(record)
+        return cls(path, record)
 
     @classmethod
-    def open_or_start(cls, path: Path) -> "Study":
+    def open_or_start(cls, path: Path, record: StudyRecord) -> "Study":
         if (path / RECORD).exists():
             return cls.open(path)
         litter = {LOCK, ".DS_Store", f".partial-{RECORD}"}
         if path.is_file() or (path.is_dir() and {entry.name for entry in path.iterdir()} - litter):
             raise RobotrlError(f"'{path}' is neither a study nor an empty folder.")
-        return cls(path, StudyRecord())
-
-    def add(self, jobs: Sequence[Job]) -> None:
-        """Make room for these jobs. Runs that differ in more than their seed are never merged."""
-        record = self.record
-        record.rules = record.rules or jobs[0].rules.model_dump()
-        self._require_same("rules", record.rules, jobs[0].rules.model_dump())
-        for job in jobs:
-            stored, budget = job.task_copy.record, job.budget.model_dump()
-            task = record.tasks.setdefault(stored.name, _TaskRecord(task=stored, budget=budget))
-            self._require_same("budget", task.budget, budget)
-            self._require_same(f"settings of {stored.name}", task.task.settings, stored.settings)
-            if not task.task.behaves_as(stored):
-                raise RobotrlError(
-                    f"The task {stored.name} has changed since '{self.path}' began. "
-                    "Choose another folder."
-                )
-            entry = task.entries.setdefault(
-                job.entry, _EntryRecord(algo=job.algo, settings=job.settings)
-            )
-            self._require_same(
-                f"settings of {job.entry}",
-                {"algo": entry.algo} | entry.settings,
-                {"algo": job.algo} | job.settings,
-            )
-            entry.seeds = sorted({*entry.seeds, job.seed})
-
-    def _require_same(self, what: str, old: dict[str, Any], new: dict[str, Any]) -> None:
-        for name in old | new:
-            if old.get(name) != new.get(name):
-                raise RobotrlError(
-                    f"'{self.path}' was run with other {what}: {name} was {old.get(name)!r}, and "
-                    f"is now {new.get(name)!r}. Choose another folder."
-                )
+        return cls(path, record)
 
     def save(self) -> None:
         storage.write_json(self.path / RECORD, self.record.model_dump(mode="json"))
 
-    def slots(self) -> list[Slot]:
-        return [
-            Slot(task_name, entry_name, seed)
-            for task_name, task in self.record.tasks.items()
-            for entry_name, entry in task.entries.items()
-            for seed in entry.seeds
-        ]
+    def folder(self, slot: Slot) -> Path:
+        """It appears once the run is trained and scored."""
+        return (
+            self.path / "runs" / file_name(slot.task) / file_name(slot.entry) / f"seed{slot.seed}"
+        )
 
-    def is_done(self, slot: Slot) -> bool:
-        return (self.path / slot.folder).exists()
+    def working_folder(self, slot: Slot) -> Path:
+        """Where the run is until then."""
+        return self.folder(slot).with_suffix(".unfinished")
 
-    def store(self, slot: Slot, outcome: JobResult) -> None:
-        """A run's folder appears whole, or not at all."""
-        vars(self).pop("outcomes", None)
-        folder = self.path / slot.folder
-        if outcome.score is None:
-            return write_atomically(folder.with_suffix(".error.txt"), outcome.error or "")
-        partial = folder.with_name(f".partial-{folder.name}")
-        shutil.rmtree(partial, ignore_errors=True)
-        for name, content in outcome.files.items():
-            write_atomically(partial / name, content)
-        storage.write_json(partial / SCORE, outcome.score.model_dump())
-        partial.rename(folder)
-        folder.with_suffix(".error.txt").unlink(missing_ok=True)
+    def store(self, slot: Slot, result: JobResult) -> None:
+        vars(self).pop("_comparisons", None)
+        error_file = self.folder(slot).with_suffix(".error.txt")
+        if result.score is None:
+            return write_atomically(error_file, result.error or "")
+        storage.write_json(self.working_folder(slot) / _SCORE, result.score.model_dump())
+        self.working_folder(slot).rename(self.folder(slot))
+        error_file.unlink(missing_ok=True)
+
+    def _read(self, slot: Slot) -> Seed:
+        folder = self.folder(slot)
+        if folder.exists():
+            version, content = storage.read_versioned(existing(folder / _SCORE, "score"))
+            score = Score.model_validate(content)
+            if version == 1:
+                _upgrade_score(score, folder)
+            return Seed(slot.seed, folder, score)
+        if (error_file := folder.with_suffix(".error.txt")).exists():
+            return Seed(slot.seed, folder, error=without_folders(error_file.read_text("utf-8")))
+        return Seed(slot.seed, folder)
 
     @cached_property
-    def outcomes(self) -> dict[Slot, JobResult]:
-        """One with neither a score nor an error is still to do."""
-        return {slot: self._read(slot) for slot in self.slots()}
+    def _comparisons(self) -> list[Comparison]:
+        comparisons = []
+        for name, task in self.record.tasks.items():
+            entries = [
+                Entry(label, entry.algo, [self._read(Slot(name, label, s)) for s in entry.seeds])
+                for label, entry in task.entries.items()
+            ]
+            comparisons.append(Comparison(name, entries, self.record.baseline, task.target))
+        return comparisons
 
-    def _read(self, slot: Slot) -> JobResult:
-        folder = self.path / slot.folder
-        if self.is_done(slot):
-            return JobResult(
-                Score.model_validate(storage.read_json(existing(folder / SCORE, "score")))
-            )
-        error = folder.with_suffix(".error.txt")
-        return JobResult(error=error.read_text("utf-8") if error.exists() else None)
+    def comparisons(self) -> list[Comparison]:
+        """One for each task."""
+        return self._comparisons
 
     @property
     def has_crashes(self) -> bool:
-        return any(outcome.error for outcome in self.outcomes.values())
-
-    def comparisons(self) -> list[Comparison]:
-        entries: dict[str, dict[str, Entry]] = {name: {} for name in self.record.tasks}
-        for slot, outcome in self.outcomes.items():
-            entry = entries[slot.task].setdefault(slot.entry, Entry(slot.entry))
-            entry.scores += [outcome.score] if outcome.score else []
-            entry.crashed += bool(outcome.error)
-            entry.pending += not (outcome.score or outcome.error)
-        return [
-            Comparison(name, list(entries[name].values()), self.record.baseline, task.target)
-            for name, task in self.record.tasks.items()
-        ]
+        return any(entry.crashed for each in self.comparisons() for entry in each.entries)
 
     def table(self) -> list[dict[str, str]]:
         """One row of text for each task and entry."""
         return [{"task": each.task} | row for each in self.comparisons() for row in each.table()]
 
     @property
-    def results(self) -> list[dict[str, Any]]:
-        """The rows of `results.csv`: one for each run."""
-        return [self._result(slot, outcome) for slot, outcome in self.outcomes.items()]
+    def summary(self) -> list[Row]:
+        """The same as numbers, for a DataFrame."""
+        return with_same_keys([row for each in self.comparisons() for row in each.rows()])
 
-    def _result(self, slot: Slot, outcome: JobResult) -> dict[str, Any]:
-        task, score = self.record.tasks[slot.task], outcome.score
-        test, end = (score.test, score.curve[-1]) if score else ({}, None)
-        reached = score and score.reaches(task.target)
-        row: dict[str, Any] = {"task": slot.task, "entry": slot.entry}
-        row |= {"algo": task.entries[slot.entry].algo, "seed": slot.seed}
-        row["status"] = "finished" if score else "crashed" if outcome.error else "to do"
-        row |= {name: test.get(name) for name in _TEST_COLUMNS}
-        row["snapshot"] = score and score.snapshot
-        row |= {f"train_{name}": getattr(end, name, None) for name in _COSTS}
-        row |= {f"{name}_to_target": getattr(reached, name, None) for name in _COSTS}
-        row["run"] = score and slot.folder.as_posix()
-        row["error"] = outcome.error and outcome.error.splitlines()[-1]
-        return row
+    @property
+    def results(self) -> list[Row]:
+        """The rows of `results.csv`, as numbers: one for each run."""
+        return run_rows(self.comparisons(), self.path)
 
-    def write_results(self) -> None:
-        write_csv(self.path / RESULTS, self.results)
+    @property
+    def curves(self) -> list[Row]:
+        """The learning curves, as numbers: one row for each snapshot of each run."""
+        return [
+            dict(task=each.task, entry=entry.name, seed=seed.number, snapshot=number, **dict(point))
+            for each in self.comparisons()
+            for entry in each.entries
+            for seed in entry.scored
+            for number, point in enumerate(seed.score.curve)
+        ]
 
 
 def load_study(path: str | Path) -> Study:
     """Open a study's folder. This trains nothing, and runs no code that came with it."""
     return Study.open(path)
+
+
+def _upgrade_record(record: StudyRecord) -> None:
+    """Format 1 kept no description, and not what the user had typed."""
+    for task in record.tasks.values():
+        task.typed_name, task.typed_settings = task_reference(task.task), task.task.settings
+        if task.task.id in TASKS:
+            source = TaskSource.of(task.task.id, task.task.settings)
+            task.description = TaskDescription.of(source)
+            task.typed_settings = changed_settings(source)
+        for entry in task.entries.values():
+            upgraded = migrations.upgraded_entry(entry.algo, entry.settings)
+            entry.settings = opened(entry.algo, upgraded, {})[1].model_dump(mode="json")
+            entry.typed = {"algo": entry.algo} | entry.settings
+
+
+def _upgrade_score(score: Score, folder: Path) -> None:
+    """Format 1 scored only the best snapshot, and counted 0 failures where none are reported."""
+    score.best_return = score.test["mean_return"]
+    score.last_return = score.best_return if score.snapshot == len(score.curve) - 1 else None
+    is_foreign = storage.read_json(folder / "run.json").get("interface") is None
+    if is_foreign and not (score.test["failure_rate"] or score.curve[-1].failures):
+        score.test |= {"failure_rate": None, "failure_rate_interval": None}
+        for point in score.curve:
+            point.failures = None

@@ -1,17 +1,18 @@
 import csv
+import html
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
-from toys import SLIDER_PY, write_slider
+from toys import ROOT, SLIDER_PY, write_slider
 
 import robotrl
 from robotrl import RobotrlError
-from robotrl.studies.study import Study
 
 STUDY_TOML = """
 tasks = ["slider.py:Slider"]
@@ -23,18 +24,24 @@ snapshots = 3
 ours = { algo = "ppo", num_envs = 8, rollout_steps = 16 }
 theirs = { algo = "sb3-a2c", num_envs = 8 }
 """
-# The first worker to get far into an episode while the file `fuse` exists is killed.
+# The first worker to get far into an episode while the file `fuse` exists is killed. While
+# the file `signal` exists, a worker sends that signal to its study, half way through a run.
 FUSED = (
-    "import os\n"
+    "import itertools, os, time\nCALLS = itertools.count()\n"
     + SLIDER_PY
     + """
     def update(self, rows):
-        if self.steps.max() > 15 and os.path.exists(FUSE):
+        if self.sim.rows == 8 and self.steps.max() > 15 and os.path.exists(FUSE):
             try:
                 os.remove(FUSE)
             except FileNotFoundError:
                 return
             os.kill(os.getpid(), 9)
+        if self.sim.rows == 8 and os.path.exists(SIGNAL) and next(CALLS) == 80:
+            number = int(open(SIGNAL).read())
+            os.remove(SIGNAL)
+            os.kill(os.getppid(), number)
+            time.sleep(1)
 """
 )
 
@@ -52,7 +59,8 @@ def scores(study):
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    write_slider(folder, FUSED.replace("FUSE", repr(str(folder / "fuse"))))
+    code = FUSED.replace("FUSE", repr(str(folder / "fuse")))
+    write_slider(folder, code.replace("SIGNAL", repr(str(folder / "signal"))))
     (folder / "study.toml").write_text(STUDY_TOML)
     return folder
 
@@ -124,25 +132,37 @@ def test_a_crash_is_shown_and_the_rest_go_on_and_a_rerun_does_only_that(project,
     }
 
 
-def test_a_killed_study_goes_on_to_the_same_scores(project, reference):
-    command = [
-        sys.executable,
-        "-m",
-        "robotrl",
-        "compare",
-        project / "study.toml",
-        "--out",
-        "study",
-        "--workers",
-        "1",
-    ]
-    with subprocess.Popen(command) as process:
-        while not list(Path().glob("study/runs/*/*/seed0")):
-            assert process.poll() is None
-            time.sleep(0.02)
-        os.kill(process.pid, signal.SIGKILL)
-    assert "to do" in [row["status"] for row in Study.open("study").results]
-    assert scores(compare(project / "study.toml")) == scores(reference)
+def interrupt(project, number):
+    """Returns the run that was under way, once it has saved."""
+    (project / "signal").write_text(str(int(number)))
+    (temporary := Path("temporary")).mkdir()
+    command = [sys.executable, "-m", "robotrl", "compare", project / "study.toml", "--out=study"]
+    with subprocess.Popen(
+        [*command, "--workers=1"],
+        env=os.environ | {"TMPDIR": str(temporary.absolute())},
+        stderr=subprocess.PIPE,  # the worker has it too, so it ends only when both have
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode == (130 if number == signal.SIGINT else -number)
+    assert not [path for path in temporary.rglob("*") if path.is_file()]
+    assert [row["status"] for row in robotrl.load_study("study").results] == ["to do"] * 4
+    stopped = robotrl.load("study/runs/Slider/ours/seed0.unfinished")
+    assert 500 < stopped.steps < 1000
+    return stopped
+
+
+def went_on_from(stopped, study):
+    """A run that began again would have other times."""
+    finished = robotrl.load(study.path / study.results[0]["run"])
+    return finished.metrics[: len(stopped.metrics)] == stopped.metrics
+
+
+def test_an_interrupted_study_goes_on_from_its_checkpoints_to_the_same_scores(project, reference):
+    stopped = interrupt(project, signal.SIGINT)
+    study = compare(project / "study.toml")
+    assert scores(study) == scores(reference) and went_on_from(stopped, study)
+    assert not [*study.path.rglob("*.unfinished"), *study.path.glob(".scratch")]
 
 
 def test_two_ray_nodes_give_the_same_scores_though_a_worker_is_killed(
@@ -152,6 +172,7 @@ def test_two_ray_nodes_give_the_same_scores_though_a_worker_is_killed(
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # loopback only
     from ray.cluster_utils import Cluster
 
+    stopped = interrupt(project, signal.SIGKILL)
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 * 2**20}
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     try:
@@ -161,3 +182,15 @@ def test_two_ray_nodes_give_the_same_scores_though_a_worker_is_killed(
     finally:
         cluster.shutdown()
     assert not (project / "fuse").exists() and scores(study) == scores(reference)
+    assert went_on_from(stopped, study)
+
+
+def test_a_study_of_format_1_opens_reports_and_takes_more_seeds():
+    path = Path(shutil.copytree(ROOT / "tests/stored/format-1/study", "study"))
+    before = robotrl.load_study(path).results
+    page = robotrl.report(path, videos=False).read_text()
+    assert "Swing a pole up" in page
+    Path("study.toml").write_text(html.unescape(re.search(r'study-toml">([^<]*)', page)[1]))
+    after = compare("study.toml", seeds=2).results
+    assert [row["status"] for row in after] == ["finished"] * 4
+    assert [row["mean_return"] for row in after[::2]] == [row["mean_return"] for row in before]
