@@ -1,6 +1,6 @@
 """Runs the benchmarks in turn: `python benchmarks`, or some of them: `python benchmarks race`.
 
-All of them take about 3 hours on 2 cores. Run nothing else meanwhile.
+All of them take about 5 hours on 2 cores. Run nothing else meanwhile.
 """
 
 import subprocess
@@ -9,6 +9,9 @@ from pathlib import Path
 
 NAMES = (
     "cliff_car",
+    "tricks",
+    "robots",
+    "menagerie",
     "suite",
     "returns",
     "pixels",
@@ -17,6 +20,8 @@ NAMES = (
     "throughput",
     "phases",
     "footprint",
+    "review_memory",
+    "logging_cost",
     "lookahead",
     "q_forms",
     "kills",

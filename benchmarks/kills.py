@@ -33,7 +33,7 @@ def train_and_kill(algo, out, seconds):
 
 
 def matches(run, whole):
-    ours, theirs = run.policy.brain.state(), whole.policy.brain.state()
+    ours, theirs = run.policy.network.state(), whole.policy.network.state()
     rows = [[row | {"seconds": 0} for row in each.metrics] for each in (run, whole)]
     return all(np.array_equal(ours[name], theirs[name]) for name in ours) and rows[0] == rows[1]
 

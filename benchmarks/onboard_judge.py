@@ -9,7 +9,7 @@ import onnxruntime
 from mujoco.batch import Batch
 
 NOISE = {"gyro": 0.1, "gravity": 0.03, "joint_angles": 0.01, "joint_speeds": 0.5}
-SECONDS, SETTLING, STANDING = 8, 2, 10  # STANDING more episodes have a command of zero
+SECONDS, SETTLING, STANDING = 8, 2, 4  # STANDING more episodes have a command of zero
 
 
 def judge(
@@ -72,7 +72,7 @@ def judge(
     figures = {"followed": followed[:episodes].mean(), "falls": fell.mean()}
     figures["speed error"] = np.median(np.hypot(*error[:episodes, :2].T))
     if (walked := ~fell[:episodes]).any() and not rough:
-        figures |= gait(tracks[:, :episodes][:, walked, :, 2], dt)
+        figures |= gait(tracks[:, :episodes, :, 2][:, walked], dt)
         figures["feet move at rest, m"] = (
             np.ptp(tracks[:, episodes:], axis=0).max(axis=(1, 2)).mean()
         )

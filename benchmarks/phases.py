@@ -6,8 +6,8 @@ from collections import Counter
 from common import show, trained
 from throughput import AS_THE_PEERS, RUNNERS
 
+from robotrl.agents import ppo
 from robotrl.agents.dqn import DQN
-from robotrl.agents.ppo import PPO
 from robotrl.experience.stream import EnvStream
 from robotrl.sim.physics import Physics
 
@@ -15,8 +15,8 @@ from robotrl.sim.physics import Physics
 PHASES = {
     "physics": [(Physics, "step")],
     "task code": [(EnvStream, "step")],
-    "acting": [(PPO, "collect"), (DQN, "collect")],
-    "learning": [(PPO, "iterate"), (DQN, "iterate")],
+    "acting": [(ppo, "play_steps"), (DQN, "gather")],
+    "learning": [(ppo.PPO, "iterate"), (DQN, "iterate")],
 }
 seconds = Counter()
 

@@ -37,7 +37,7 @@ def require_repeating(source: TaskSource) -> None:
     if suspects and (counters := _counters_that_tell(used, first, second, suspects)):
         raise _stale(source, counters)
     fewer = Simulator(source.task(), len(_OTHER_SEEDS), threads=1)
-    fewer._global_draws.watching = True  # rows that share np.random within a step may differ
+    # Rows that share np.random within a step may differ.
     other = _play(fewer, _OTHER_SEEDS)
     if not fewer.draws_globally and _parts_abruptly(first.outputs[:, 1], other.outputs[:, 1]):
         raise RobotrlError(
@@ -51,8 +51,8 @@ def _stale(source: TaskSource, names: list[str]) -> RobotrlError:
     where = f", in {listed(names)}" if names else ", perhaps in a global or in self.sim.model"
     return RobotrlError(
         f"One seed gave two different episodes, as {source.name} keeps state across resets{where}. "
-        "Make state with self.variable() in setup(), draw from self.random, and base a "
-        "curriculum on self.training_progress."
+        "Make state with self.variable() in setup(), draw from self.random, and for a "
+        "curriculum declare one and use self.difficulty."
     )
 
 

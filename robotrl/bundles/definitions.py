@@ -79,6 +79,7 @@ def compile_function(statement: ast.stmt, free: Sequence[str], flags: int, file:
     return code
 
 
+@lru_cache(4096)
 def global_names(code: CodeType) -> list[str]:
     loads = "LOAD_GLOBAL", "LOAD_NAME"
     steps = (step for each in _nested(code) for step in dis.get_instructions(each))

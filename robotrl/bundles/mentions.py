@@ -17,13 +17,10 @@ def looks_secret(name: str) -> bool:
     return bool(_SECRET.search(name))
 
 
-def secret_variable(text: str) -> str | None:
-    """The environment variable that holds a key or password which is part of this text."""
-    for name, value in os.environ.items() if len(text) >= _SHORTEST_SECRET else ():
-        if len(value) >= _SHORTEST_SECRET and value in text and name != "PWD":  # noqa: SIM102
-            if looks_secret(name):
-                return name
-    return None
+def secret_variables() -> dict[str, str]:
+    """The environment's keys and passwords, by their names."""
+    names = [name for name in os.environ if looks_secret(name) and name != "PWD"]
+    return {name: os.environ[name] for name in names if len(os.environ[name]) >= _SHORTEST_SECRET}
 
 
 @dataclass
@@ -32,9 +29,12 @@ class Mentions:
     texts: set[str] = field(default_factory=set)
     used_whole: set[str] = field(default_factory=set)  # other than as in `table["key"]`
     whole_tables: set[int] = field(default_factory=set)  # the ids of dicts that are used whole
+    cut_tables: set[int] = field(default_factory=set)  # and of those that have lost an entry
 
     def __len__(self) -> int:
-        return sum(map(len, vars(self).values()))
+        """It grows with all that could change what is stored."""
+        mended = self.whole_tables & self.cut_tables
+        return len(self.words) + len(self.texts) + len(self.used_whole) + len(mended)
 
     def read(self, tree: ast.AST) -> None:
         looked_into = {id(table) for node in ast.walk(tree) if (table := _lookup(node)[0])}
@@ -72,7 +72,10 @@ class Mentions:
             self.whole_tables.add(id(table))
         if not isinstance(key, str) or key in self.texts:
             return True
-        return id(table) in self.whole_tables and not (isinstance(value, str) and looks_secret(key))
+        if id(table) not in self.whole_tables:
+            self.cut_tables.add(id(table))
+            return False
+        return not (isinstance(value, str) and looks_secret(key))
 
 
 def _lookup(node: ast.AST) -> tuple[ast.AST | None, str | None]:

@@ -11,8 +11,9 @@ import os
 import sys
 import types
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ import numpy as np
 
 from robotrl.bundles import classes, definitions, origins
 from robotrl.bundles.definitions import UnstorableError
-from robotrl.bundles.mentions import Mentions, secret_variable
+from robotrl.bundles.mentions import Mentions, secret_variables
 from robotrl.bundles.recipes import Call, recipe_of
 
 Node = dict[str, Any]
@@ -30,8 +31,10 @@ Node = dict[str, Any]
 class Snapshot:
     """One pass over an object. What it finds depends on `mentions`, to which it also adds."""
 
-    def __init__(self, target: object, mentions: Mentions) -> None:
-        self.mentions = mentions
+    def __init__(
+        self, target: object, mentions: Mentions, source_of: Callable[[types.CodeType], str]
+    ) -> None:
+        self.mentions, self._source_of, self._secrets = mentions, source_of, secret_variables()
         self.nodes: list[Node] = []
         self.sources: list[str] = []
         self.blobs: dict[str, bytes] = {}
@@ -51,18 +54,18 @@ class Snapshot:
     @classmethod
     def of(cls, target: object) -> "Snapshot":
         """Code that one pass finds can name more values, so passes go on until none does."""
-        mentions = Mentions()
+        mentions, source_of = Mentions(), cache(definitions.function_source)
         while True:
-            known, snapshot = len(mentions), cls(target, mentions)
+            known, snapshot = len(mentions), cls(target, mentions, source_of)
             if len(mentions) == known:
                 return snapshot
 
     def add(self, value: Any, label: str | None = None) -> Any:
         """`label` is what the code calls the value."""
         if type(value) is str:
-            if name := secret_variable(value):
-                secret = Call(os.getenv, name, "")
-                return self.add(Call(str.join, secret, value.split(os.environ[name])))
+            for name, secret in self._secrets.items():
+                if secret in value:
+                    return self.add(Call(str.join, Call(os.getenv, name, ""), value.split(secret)))
             self.texts.add(value)
         if value is None or type(value) in (bool, int, float, str):
             return value
@@ -164,14 +167,14 @@ class Snapshot:
             return
         for function in origins.functions_in(value):
             if function.__code__.co_filename == module.__file__:
-                self._read(definitions.function_source(function.__code__), vars(module))
+                self._read(self._source_of(function.__code__), vars(module))
                 for name in definitions.global_names(function.__code__):
                     if name in vars(module):
                         self._patch(module, name, vars(module)[name])
 
     def _function(self, function: types.FunctionType) -> Node:
         code, scope = function.__code__, function.__globals__
-        source = definitions.function_source(code)
+        source = self._source_of(code)
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         attributes = {n: v for n, v in vars(function).items() if n != "__signature__"}
         attributes |= {"__name__": function.__name__, "__qualname__": function.__qualname__}

@@ -71,6 +71,7 @@ def export(
     /,
     *,
     out: Path,
+    onboard: bool = False,
     snapshot: o.Snapshot = None,
     task: o.OtherTask = None,
     trust: o.Trust = False,
@@ -80,8 +81,9 @@ def export(
     Args:
         run: A run's folder.
         out: The .onnx file to write.
+        onboard: For a robot's own loop: it takes the readings, and keeps its history itself.
     """
-    print(open_run(run, snapshot, task, trust).export(out))
+    print(open_run(run, snapshot, task, trust).export(out, onboard=onboard))
 
 
 def open_run(path: Path, snapshot: str | None, task: str | None, trust: bool) -> "Run":

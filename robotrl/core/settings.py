@@ -35,16 +35,23 @@ class Settings(pydantic.BaseModel):
         for name in values:
             if name not in names:
                 raise unknown(f"{owner} setting", name, names)
+        unset = [name for name, field in cls.model_fields.items() if field.default is None]
+        values = {**values, **{name: None for name in unset if _says_none(values.get(name))}}
         try:
             return cls(**values)
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             name = str(first["loc"][0]) if first["loc"] else ""
-            if isinstance(text := values.get(name), str) and text.strip().lower() == "none":
-                return cls.parse({**values, name: None}, owner)  # TOML has no other way to say it
+            if _says_none(values.get(name)):
+                return cls.parse({**values, name: None}, owner)
             reason = first["msg"].removeprefix("Value error, ")
             which = f" {name}={first['input']!r}" if name else "s"
             raise RobotrlError(f"Bad {owner} setting{which}: {reason}.") from None
+
+
+def _says_none(value: object) -> bool:
+    """TOML has no other way to say it."""
+    return isinstance(value, str) and value.strip().lower() == "none"
 
 
 def as_sequence(value: object) -> Any:

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from robotrl.robots.arm import Arm
 from robotrl.robots.rewards import near, weighted
-from robotrl.robots.scene import chain, name_everything, robot_root, set_home
-from robotrl.robots.simplifying import TIMESTEP
+from robotrl.robots.scene import name_everything, robot_root, set_home
+from robotrl.robots.simplifying import simplify_arm
 from robotrl.robots.table import set_table
 from robotrl.sim.controls import ControlMap, control_limits, position_servos
 from robotrl.sim.model import compile_spec
@@ -27,16 +27,19 @@ class Picking(Task):
     """Pick the cube up, and hold it at the goal. The policy steers the hand, which points down."""
 
     control_period = 0.05
-    max_episode_steps = 80
+    max_episode_steps = 60
     action_names = ("x", "y", "z", "turn", "open")
     ends_on_success = False
     failure_label = "dropped"
     defaults = {
-        "all": {"gamma": 0.95},
+        "all": {"gamma": 0.93},
         "ppo": {
             "steps": 600_000,
             "num_envs": 64,
-            "rollout_steps": 40,
+            "rollout_steps": 20,
+            "batch_size": 320,
+            "epochs": 4,
+            "target_kl": 0.05,
             "final_entropy_bonus": -0.01,
         },
     }
@@ -45,9 +48,9 @@ class Picking(Task):
     weights: Mapping[str, float] = {
         "reach": 1.0,
         "align": 0.3,
-        "grasp": 0.5,
-        "carry": 2.0,
-        "arrive": 1.0,
+        "grasp": 0.3,
+        "carry": 4.0,
+        "arrive": 2.0,
         "smooth": 0.2,
     }
     meanings = {
@@ -76,12 +79,8 @@ class Picking(Task):
             make_servo(spec.actuators[at], 30 * limit, 1.5 * limit, limit)
             spec.actuators[at].ctrlrange = 0, 0
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        if self.in_training:  # only the gripper collides, and the physics takes longer steps
-            spec.option.timestep = max(TIMESTEP, spec.option.timestep)
-            for geom in spec.geoms:
-                bodies = chain(model, model.geom_bodyid[geom.id])
-                if robot_root(model) in bodies and not set(arm.fingers) & set(bodies):
-                    geom.contype = geom.conaffinity = 0
+        if self.in_training:
+            simplify_arm(spec, compile_spec(spec, self.model_path), arm)
         self.table = set_table(spec, model, arm, self.settings.tolerance)
         home = arm.point_down_at(model, self.table.middle - 0.17 * arm.length * _DOWN)
         set_home(spec, np.r_[home, spec.body("cube").pos, 1, 0, 0, 0])
@@ -172,7 +171,7 @@ class Picking(Task):
             "reach": (near(to_cube, 0.1 * length) + near(to_cube, 0.6 * size)) / 2,
             "align": (1 + np.cos(self._misalignment())) / 2,
             "grasp": 1.0 * held,
-            "carry": held * near(to_goal, 0.15 * length),
+            "carry": held * np.maximum(1 - norm(to_goal, axis=1) / (0.35 * length), 0.1),
             "arrive": held * near(to_goal, self.settings.tolerance),
             "smooth": near(self.action - self.previous_action, 1.5),
         }

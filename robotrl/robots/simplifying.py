@@ -1,35 +1,30 @@
-"""A legged robot's model for training: the same legs and masses, at a fraction of the cost."""
+"""A robot's model for training: the same joints and masses, at a fraction of the cost."""
 
 from collections.abc import Sequence
 
 import mujoco
 import numpy as np
 
+from robotrl.robots.arm import Arm
+from robotrl.robots.kinematics import at_home, outline, to_body
 from robotrl.robots.legs import Leg
 from robotrl.robots.scene import chain, robot_root
+from robotrl.sim.model import colliding_geoms
+from robotrl.sim.servos import torque_limits
 
-TIMESTEP = 0.005
+TIMESTEP = 0.01
+_FINGERTIP = 0.25  # its length, over the gripper's opening
+_SLIGHT_FRICTION = 0.02  # of a joint's torque limit
 
 
-def simplify(
+def simplify_walker(
     spec: mujoco.MjSpec, model: mujoco.MjModel, standing: mujoco.MjData, legs: Sequence[Leg]
 ) -> np.ndarray:
     """Only the soles collide, and what is no leg is rigid. Returns the standing pose's qpos."""
-    root, soles = robot_root(model), np.concatenate([leg.geoms for leg in legs])
-    dropped = set()
-    for geom in spec.geoms:
-        if model.body_rootid[model.geom_bodyid[geom.id]] == root and geom.id not in soles:
-            geom.contype = geom.conaffinity = 0
-            dropped.add(geom.name)
-        geom.condim = min(geom.condim, 3)
-    for pair in [p for p in spec.pairs if {p.geomname1, p.geomname2} & dropped]:
-        spec.delete(pair)
-    spec.compiler.discardvisual = True
-    spec.option.timestep = max(TIMESTEP, spec.option.timestep)
-    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_PYRAMIDAL, 1
-    spec.option.tolerance, spec.option.ls_iterations = 1e-4, 8
-
+    _lighten(spec, model, np.concatenate([leg.geoms for leg in legs]))
+    for joint, limit in zip(model.actuator_trnid[:, 0], torque_limits(model), strict=True):
+        if spec.joints[joint].frictionloss < _SLIGHT_FRICTION * limit < np.inf:
+            spec.joints[joint].frictionloss = 0
     moving = {body for leg in legs for body in chain(model, leg.foot)}
     held = [j for j in model.actuator_trnid[:, 0].tolist() if model.jnt_bodyid[j] not in moving]
     if model.neq or model.ntendon or spec.frames:  # these would not survive the surgery
@@ -38,6 +33,60 @@ def simplify(
     for joint in held:
         _weld(spec, model, standing, model.joint(joint).name)
     return np.delete(standing.qpos, model.jnt_qposadr[held])
+
+
+def simplify_arm(spec: mujoco.MjSpec, model: mujoco.MjModel, arm: Arm) -> None:
+    """Only the fingertips collide, and each is one box."""
+    _lighten(spec, model, np.zeros(0, int))
+    data, solid = at_home(model), colliding_geoms(model)
+    axes = data.xmat[arm.hand].reshape(3, 3) @ arm.axes
+    for finger in arm.fingers:
+        geoms = np.flatnonzero(solid & (model.geom_bodyid == finger))
+        balls = outline(model, data, geoms)
+        points, radii = balls[:, :3] @ axes, balls[:, 3:]
+        tip = points[:, 2] > points[:, 2].max() - _FINGERTIP * arm.opening
+        low, high = (points - radii)[tip].min(axis=0), (points + radii)[tip].max(axis=0)
+        low[2] = high[2] - _FINGERTIP * arm.opening
+        box = spec.body(model.body(finger).name).add_geom(type=mujoco.mjtGeom.mjGEOM_BOX)
+        box.size, box.pos = (high - low) / 2, to_body(data, finger, axes @ (low + high) / 2)
+        mujoco.mju_mat2Quat(box.quat, (data.xmat[finger].reshape(3, 3).T @ axes).ravel())
+        box.contype, box.conaffinity, box.mass = 1, 0, 0
+        box.friction = model.geom_friction[geoms].max(axis=0)
+
+
+def _lighten(spec: mujoco.MjSpec, model: mujoco.MjModel, kept: np.ndarray) -> None:
+    """Of the robot's geoms, only those `kept` collide. The physics takes long, cheap steps."""
+    root, dropped = robot_root(model), set()
+    for geom in spec.geoms:
+        if model.body_rootid[model.geom_bodyid[geom.id]] == root and geom.id not in kept:
+            geom.contype = geom.conaffinity = 0
+            dropped.add(geom.name)
+        geom.condim = min(geom.condim, 3)
+    for pair in [p for p in spec.pairs if {p.geomname1, p.geomname2} & dropped]:
+        spec.delete(pair)
+    spec.compiler.discardvisual = True
+    spec.option.timestep = max(TIMESTEP, spec.option.timestep)
+    _fold_damping(spec, model)
+    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_PYRAMIDAL, 1
+    spec.option.tolerance, spec.option.ls_iterations = 1e-4, 8
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
+
+
+def _fold_damping(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """An implicit step adds timestep × damping to the inertia, but only after contacts are solved.
+
+    With long steps, feet and held things then slip. As armature, the contacts know of it too.
+    """
+    mujoco.mj_fwdPosition(model, data := at_home(model))
+    moments = np.zeros((model.nactuator, model.nv))
+    layout = data.moment_rownnz, data.moment_rowadr, data.moment_colind
+    mujoco.mju_sparse2dense(moments, data.actuator_moment, *layout)
+    moments, kd = np.abs(moments), np.maximum(-model.actuator_biasprm[:, 2], 0)
+    damping = (kd * moments.sum(axis=1)) @ moments + model.dof_damping
+    for joint, dof in zip(spec.joints, model.jnt_dofadr, strict=True):
+        joint.armature += spec.option.timestep * damping[dof]
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_EULERDAMP)
 
 
 def _weld(spec: mujoco.MjSpec, model: mujoco.MjModel, pose: mujoco.MjData, joint: str) -> None:

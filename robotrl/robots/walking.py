@@ -8,12 +8,13 @@ from pydantic import NonNegativeFloat
 
 from robotrl.core.settings import Range
 from robotrl.robots.commands import STEERING_HELP, Commands
-from robotrl.robots.gait import STATE_SIZE, Gait, leg_phases
+from robotrl.robots.gait import COMMAND, FELT_SPEED, STATE_SIZE, VIGOUR
 from robotrl.robots.kinematics import at_home
 from robotrl.robots.legs import find_legs, stand
+from robotrl.robots.planning import leg_phases, plan_gait
 from robotrl.robots.rewards import near, weighted
 from robotrl.robots.scene import set_free, set_home
-from robotrl.robots.simplifying import simplify
+from robotrl.robots.simplifying import simplify_walker
 from robotrl.robots.sizing import Sizes, leg_servos
 from robotrl.robots.strides import Feet
 from robotrl.sim.curriculum import Ramp
@@ -30,6 +31,7 @@ _LEFT_RIGHT: dict[str, Mirroring] = {
     "last_action": "joints",
     "command": (1, -1, -1),
     "clock": (-1, -1),  # half a stride later
+    "felt_speed": (1, -1),
     "velocity": "vector",
     "motion": (1, -1, -1),
     "foot_heights": "contacts",
@@ -45,22 +47,21 @@ class Walking(Task):
     failure_label = "fell"
     steering_help = STEERING_HELP
     curriculum = Ramp(0.3)
-    observation_history = 2
+    observation_history = 1
     observation_noise = {"gyro": 0.1, "gravity": 0.03, "joint_angles": 0.01, "joint_speeds": 0.5}
     critic_only = ("velocity", "motion", "height", "foot_heights", "foot_forces")
     defaults = {
-        "all": {"gamma": 0.96},
+        "all": {"gamma": 0.97},
         "ppo": {
             "steps": 2_000_000,
-            "num_envs": 128,
+            "num_envs": 96,
             "rollout_steps": 32,
             "epochs": 4,
-            "batch_size": 1024,
+            "batch_size": 768,
             "initial_std": 0.3,
             "entropy_bonus": 0,
             "final_entropy_bonus": 0,
-            "hidden": (96, 64),
-            "activation": "elu",
+            "target_kl": 0.05,
         },
     }
 
@@ -71,7 +72,7 @@ class Walking(Task):
     step_height: float | None = None  # metres
     command_limits: tuple[float, float, float] | None = None
 
-    action_scale = 0.4  # radians
+    action_scale = 0.3  # radians
     weights: Mapping[str, float] = {
         "speed": 1.0,
         "turn": 0.5,
@@ -91,7 +92,7 @@ class Walking(Task):
         "contact": "has the other feet on the ground",
         "level": "keeps its body level and steady",
         "height": "keeps its standing height",
-        "posture": "keeps its joints near a plain step's",
+        "posture": "departs little from a plain step",
         "grip": "does not slide its feet",
         "smooth": "changes its action gently",
         "still": "keeps its feet still at rest",
@@ -118,13 +119,14 @@ class Walking(Task):
         self.servos = leg_servos(model, standing, legs, self.sizes.stiffness, self.action_scale)
         if joint_reflection(model, self.servos.moved(model)):
             self.left_right = {**_LEFT_RIGHT, **(type(self).left_right or {})}
-        set_home(spec, simplify(spec, model, standing, legs) if self.in_training else standing.qpos)
+        light = self.in_training
+        set_home(spec, simplify_walker(spec, model, standing, legs) if light else standing.qpos)
         self.servos = self.servos.only({joint.name for joint in spec.joints})
 
     def setup(self) -> None:
         sim, model, sizes = self.sim, self.sim.model, self.sizes
         standing, legs = at_home(model), find_legs(model, self.contact_parts)
-        self.gait = Gait.of(model, standing, legs, self.dt, sizes.stride_rate, sizes.step_height)
+        self.gait = plan_gait(model, standing, legs, sizes, self.dt)
         self.footing, self.commands = Feet(self, legs), Commands(self, sizes.command_limits)
         self._phases = leg_phases(standing, legs) - self.dt * sizes.stride_rate
         self._moved = self.controls.matrix.argmax(axis=1)
@@ -146,7 +148,10 @@ class Walking(Task):
         self.commands.draw(rows)
 
     def act(self, action: np.ndarray) -> None:
-        self.sim.ctrl[:] = self.controls(action) + self.gait.offsets(self.gait_state)
+        seen, speeds = self.seen, np.zeros_like(self.sim.ctrl)
+        speeds[:, self._moved] = seen["joint_speeds"]
+        steps, self.gait_state = self.gait.step(self.gait_state, seen["gyro"], seen["gravity"], speeds)
+        self.sim.ctrl[:] = self.controls(action) + steps
 
     def update(self, rows: Rows) -> None:
         self.footing.update(rows)
@@ -159,7 +164,7 @@ class Walking(Task):
             motion = np.stack([level.real, level.imag, turn], axis=1)
             self.motion += self.dt / _SMOOTHING_SECONDS * (motion - self.motion)
             self.commands.judge(motion)
-            self.footing.count_steps(walks=self.gait_state[:, 3] > 0.9)
+            self.footing.count_steps(walks=self.gait_state[:, VIGOUR.start] > 0.9)
         self.gait_state[rows] = self.gait.advance(self.gait_state[rows], self.commands.now[rows])
 
     def _heading(self) -> np.ndarray:
@@ -177,8 +182,9 @@ class Walking(Task):
             "joint_angles": self.joint_angles(),
             "joint_speeds": self.sim.qvel[:, self._speeds],
             "last_action": self.action,
-            "command": self.gait_state[:, :3],
+            "command": self.gait_state[:, COMMAND],
             "clock": self.gait.clock(self.gait_state),
+            "felt_speed": self.gait_state[:, FELT_SPEED],
             "velocity": self.velocity,
             "motion": self.motion,
             "height": self.height,
@@ -189,8 +195,8 @@ class Walking(Task):
     def scores(self) -> dict[str, np.ndarray]:
         """What `weights` weighs. Each is from 0 to 1, so that falling early never pays."""
         sizes, state, feet, on = self.sizes, self.gait_state, self.footing, self.touch.on
-        error, lift = self.motion - state[:, :3], self.gait.swing(state, self._phases)[0]
-        planned, joints = self.gait.offsets(state)[:, self._moved], len(self._moved) ** 0.5
+        error, joints = self.motion - state[:, COMMAND], len(self._moved) ** 0.5
+        lift = state[:, VIGOUR] * np.sin(np.pi * self.gait.timing(state, self._phases)[0])
         tilt, sway = self.sim.rotation(self.base)[:, 2, :2], self._free.qvel[:, 3:5]
         return {
             "speed": near(error[:, :2], 0.2 * sizes.command_limits[0] + 0.05),
@@ -199,10 +205,10 @@ class Walking(Task):
             "contact": np.mean(on == (lift < 0.15), axis=1),
             "level": (near(tilt, 0.1) + near(sway, 1.0)) / 2,
             "height": near(self.height[:, None] / self.home_height - 1, 0.08),
-            "posture": near(self.joint_angles() - planned, 0.2 * joints),
+            "posture": near(self.action, 0.6 * joints),
             "grip": near(feet.speeds * on, 0.4),
             "smooth": near(self.action - self.previous_action, 0.45 * joints),
-            "still": (1 - state[:, 3]) * near(feet.speeds, 0.1),
+            "still": (1 - state[:, VIGOUR.start]) * near(feet.speeds, 0.1),
         }
 
     def reward(self) -> dict[str, np.ndarray]:

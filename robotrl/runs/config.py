@@ -52,14 +52,11 @@ _OF_RUN = [*Budget.model_fields, *RunSettings.model_fields]
 @dataclass(frozen=True)
 class RunConfig:
     source: TaskSource
-    algorithm: Any
+    algorithm: Algorithm
     settings: AgentSettings
     budget: Budget
     run: RunSettings
     bundles: dict[str, Bundle] | None = None  # `own_code`, if that is already packed
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "algorithm", Algorithm.of(self.algorithm))
 
     @classmethod
     def of(cls, task: TaskLike, algo: AlgorithmLike, values: Mapping[str, Any]) -> Self:

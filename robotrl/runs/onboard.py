@@ -10,7 +10,7 @@ from robotrl.core.errors import RobotrlError, import_extra
 from robotrl.core.files import write_atomically
 from robotrl.policy.network import PolicyNetwork
 from robotrl.policy.policy import Policy
-from robotrl.robots.gait import STATE_SIZE, Gait
+from robotrl.robots.gait import COMMAND, FELT_SPEED, STATE_SIZE, Gait
 from robotrl.runs.export import check_suffix, traced
 from robotrl.runs.folder import RunRecord
 from robotrl.runs.robot_io import Controls, RobotIO, WalkingIO
@@ -73,12 +73,13 @@ class _Walker(nn.Module):
             "joint_angles": (angles - self.home)[:, self.moved],
             "joint_speeds": speeds[:, self.moved],
             "last_action": last_action,
-            "command": gait[:, :3],
+            "command": gait[:, COMMAND],
             "clock": self.gait.clock(gait, torch),
+            "felt_speed": gait[:, FELT_SPEED],
         }
         action, seen = self.policy.act([parts[name] for name in self.names], seen)
-        targets = _controls(self.controls, action) + self.gait.offsets(gait, torch)
-        return targets, torch.cat([gait, action, seen], 1)
+        steps, gait = self.gait.step(gait, gyro, gravity, speeds, torch)
+        return _controls(self.controls, action) + steps, torch.cat([gait, action, seen], 1)
 
 
 def _controls(controls: Controls, action: Tensor) -> Tensor:

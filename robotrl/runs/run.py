@@ -15,6 +15,7 @@ from robotrl.policy.policy import Policy
 from robotrl.runs.export import export
 from robotrl.runs.folder import POLICY, RunFolder
 from robotrl.runs.metrics import Metrics
+from robotrl.runs.onboard import export_onboard
 from robotrl.scoring.evaluation import Evaluation, evaluate
 from robotrl.scoring.lookahead import Lookahead
 from robotrl.scoring.trajectories import Trajectory, play_trajectories
@@ -129,9 +130,14 @@ class Run:
         source = self.source.with_settings(task_settings or {})
         view(self.policy, source, seed, seconds, episode, news)
 
-    def export(self, path: str | Path) -> Path:
-        """Write the policy as one ONNX file, and check that file against the policy."""
-        return export(self.policy, Path(path).expanduser(), self.folder.record)
+    @checks_keywords
+    def export(self, path: str | Path, *, onboard: bool = False) -> Path:
+        """Write the policy as one ONNX file, and check that file against the policy.
+
+        With `onboard`, it takes a robot's readings, and keeps its history and gait itself.
+        """
+        write = export_onboard if onboard else export
+        return write(self.policy, Path(path).expanduser(), self.folder.record)
 
 
 class _Follower:

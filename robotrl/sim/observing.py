@@ -15,6 +15,18 @@ from robotrl.sim.task import Task
 _LONGEST = 100  # steps of history, or of delay
 
 
+class Seen:
+    """What a task sees as `self.seen`: each part as the policy last got it, noise and all."""
+
+    obs: np.ndarray
+    columns: Mapping[str, slice]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self.columns:
+            raise unknown("part of the policy's observation", name, self.columns)
+        return self.obs[:, self.columns[name]]
+
+
 class Observer:
     """The policy's parts get their delay, then their noise, and then are stacked in a history."""
 
@@ -31,11 +43,15 @@ class Observer:
         ends = np.cumsum(list(self.parts.values()))
         columns = {n: slice(e - s, e) for (n, s), e in zip(self.parts.items(), ends, strict=True)}
         self._size = size = int(ends[-1])
+        past = (task.observation_history - 1) * size
+        self.newest = {name: slice(c.start + past, c.stop + past) for name, c in columns.items()}
 
         std = np.zeros(size)
         for name in task.observation_noise.keys() & columns:
             std[columns[name]] = task.observation_noise[name]
-        std = np.hypot(std, task.settings.sensor_noise)
+        has_floats = np.dtype(task.observation_dtype).kind == "f"
+        if has_floats or "sensor_noise" not in task.excused:
+            std = np.hypot(std, task.settings.sensor_noise)
         self._noisy = np.flatnonzero(std)
         self._std = std[self._noisy]
         self._delays = [
@@ -47,7 +63,7 @@ class Observer:
         if not (1 <= task.observation_history <= _LONGEST and 0 <= longest <= _LONGEST):
             raise RobotrlError(f"A history is 1 to {_LONGEST} steps, and a delay 0 to {_LONGEST}.")
         is_plain = not (self._noisy.size or longest or task.observation_history > 1)
-        if not is_plain and np.dtype(task.observation_dtype).kind != "f":
+        if not (is_plain or has_floats):
             raise RobotrlError("sensor_noise, and a part's noise, delay or history, need floats.")
         if longest:
             self._lag = task.variable(len(self._delays), dtype=int, name="observed.lag")

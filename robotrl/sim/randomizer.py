@@ -47,9 +47,11 @@ class Randomizer:
             raise RobotrlError("motor_scale works on motors and servos, not muscles, PID or DC.")
         if settings.gain_scale != UNCHANGED and not (position_servos(model) & plain_motors).any():
             raise RobotrlError("gain_scale could do nothing: the model has no position servo.")
-        if settings.friction_scale != UNCHANGED and not colliding_geoms(model, rubbing=True).any():
+        checked = {"friction_scale", "push_speed"} - self._task.excused
+        rubs = "friction_scale" in checked and settings.friction_scale != UNCHANGED
+        if rubs and not colliding_geoms(model, rubbing=True).any():
             raise RobotrlError("friction_scale could do nothing: no contact has friction.")
-        if settings.push_speed and not self._can_be_shoved():
+        if "push_speed" in checked and settings.push_speed and not self._can_be_shoved():
             raise RobotrlError("push_speed could do nothing: the subject cannot move sideways.")
         is_loaded = any(settings.payload_mass) or settings.mass_offset
         if is_loaded and not model.body_weldid[self._subject]:

@@ -15,7 +15,7 @@ from robotrl.sim.controls import control_names, home_activations, home_controls
 from robotrl.sim.global_draws import GlobalDraws
 from robotrl.sim.ground import Ground
 from robotrl.sim.model import compile_spec, home_keyframe
-from robotrl.sim.observing import Observer
+from robotrl.sim.observing import Observer, Seen
 from robotrl.sim.outputs import check_outputs
 from robotrl.sim.physics import OVERFLOW, Physics
 from robotrl.sim.random import RowRandom
@@ -74,6 +74,7 @@ class Simulator:
             raise RobotrlError(OVERFLOW)
         self._observer = Observer(task, check_outputs(task, rows))
         self.observation_parts, self.mirror = self._observer.parts, self._observer.mirror()
+        self._seen.columns = self._observer.newest
         true, self.critic_obs = self._observer.read()
         self.obs = self._observer.sense(true, everyone, is_start=True)
         self.observation_space = _observation_space(self.obs)
@@ -97,6 +98,7 @@ class Simulator:
         self._progress, self._verdict = 0.0, np.zeros(self.rows)  # +1 or -1 once an episode ends
         task.difficulty = self._difficulty = np.full(self.rows, 0.0 if self._curriculum else 1.0)
         task.ground = Ground(task)
+        task.seen = self._seen = Seen()
         self._touch = Touch(task) if task.contact_parts else None
         if self._touch:
             task.touch = self._touch
@@ -176,7 +178,7 @@ class Simulator:
 
     def _advance(self, rows: np.ndarray | None) -> np.ndarray | None:
         task, randomizer = self.task, self._randomizer
-        shoves = randomizer.draw_shoves()
+        shoves, self._seen.obs = randomizer.draw_shoves(), self.obs
         task.act(randomizer.delayed(task.action))
         with nullcontext() if shoves is None else randomizer.shoving(shoves):
             diverged = self.physics.step(rows, self.substeps)

@@ -26,6 +26,8 @@ from robotrl.sim.touch import Touch, add_touch_sensors
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from robotrl.sim.observing import Seen
+
 _TRAVELLING_JOINTS = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE)
 
 
@@ -91,6 +93,7 @@ class Task:
 
     settings: Settings
     in_training = False  # if so, the task may be an easier or a quicker one than is scored
+    excused: frozenset[str] = frozenset()  # settings that are taken even if they can do nothing
 
     # Given by the simulator before `setup`.
     sim: Physics
@@ -105,6 +108,7 @@ class Task:
     difficulty: np.ndarray  # (rows,): from 0 to 1 with a curriculum in training, and else 1
     touch: Touch
     ground: Ground
+    seen: "Seen"  # for `act`
 
     def __init__(self, **settings: Any) -> None:
         self.settings = self.Settings.parse(settings, type(self).__name__)

@@ -25,6 +25,7 @@ class TaskRecord(CodeRecord, frozen=True):
     chosen: list[str] | None = None  # the settings that are not the task's defaults
     id: str | None = None  # a built-in or installed task, which needs no `code`
     model: str | None = None  # the main model file in the bundle
+    file: str | None = None  # the name of the user's file that defined it
     version: int = 0
     probe: list[float] | None = None  # None for an env that does not repeat from its seed
 
@@ -68,7 +69,9 @@ class TaskRecord(CodeRecord, frozen=True):
         else:
             maker = super().revive(bundle, trust)
             source = TaskSource(self.name, maker, model_path=self.model_path(bundle))
-        return source.with_settings(self.settings_here(bundle))
+        source = source.with_settings(self.settings_here(bundle))
+        is_format_1 = self.chosen is None  # it took settings that could do nothing
+        return dataclasses.replace(source, excused=frozenset(self.settings if is_format_1 else ()))
 
     def check_unchanged(self, source: TaskSource) -> None:
         version = source.task_class.version if source.task_class else 0
@@ -153,7 +156,8 @@ def _stored(source: TaskSource) -> tuple[dict[str, Any], bytes | None]:
     try:
         if not task_id and not code:
             packed = packing.pack(source.maker, lambda: _trial(source, model, files), given)
-            fields["code"] = source.name
+            file = getattr(inspect.getmodule(source.maker), "__file__", None)
+            fields |= {"code": source.name, "file": file and Path(file).name}
     except UnstorableError as error:
         fields["problem"] = str(error)
     if not (packed := packed or packing.pack_files(given)):

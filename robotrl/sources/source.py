@@ -33,6 +33,7 @@ class TaskSource:
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     id: str | None = None  # what finds a built-in or registered task again
     model_path: Path | None = None  # replaces the task's own, with a stored copy
+    excused: frozenset[str] = frozenset()  # settings that are taken even if they can do nothing
 
     @classmethod
     def of(cls, task: "TaskLike", settings: Mapping[str, Any] | None = None) -> "TaskSource":
@@ -59,7 +60,7 @@ class TaskSource:
         settings = {**self.settings, **changes}
         if self.task_class:
             settings = self.task_class.Settings.parse(settings, self.name).model_dump(mode="json")
-        return dataclasses.replace(self, settings=settings)
+        return dataclasses.replace(self, settings=settings, excused=self.excused - changes.keys())
 
     def tuned_settings(self, algo: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The task's defaults for all algorithms, and those for this one."""
@@ -73,6 +74,7 @@ class TaskSource:
             )
         task = self.task_class(**self.settings)
         task.model_path = self.model_path or task.model_path
+        task.excused = self.excused
         return task
 
     def vector_env(

@@ -38,8 +38,9 @@ def task_reference(record: TaskRecord) -> str:
     """How to name a stored task."""
     if record.id:
         return record.id if ":" in record.id.removeprefix(PLAIN) else record.name
-    module, _, name = (record.code or f"FILE:{record.name}").partition(":")
-    return f"{module.removesuffix('.py').rpartition('.')[2]}.py:{name}"
+    if record.code and ":" in record.code:  # an installed one, or a file of format 1
+        return Path(record.code).name
+    return f"{record.file or 'FILE.py'}:{record.name}"
 
 
 def changed_settings(source: TaskSource) -> Values:

@@ -150,10 +150,11 @@ def test_whatever_an_agent_holds_is_in_its_checkpoint():
             return {"loss": loss.detach()}
 
     settings = {"steps": 64, "num_envs": 4, "quiet": True}
-    whole, untouched = robotrl.train("CartSwingUp-v0", Plain, **settings), torch.get_rng_state()
+    untouched = torch.default_generator.clone_state()
+    whole = robotrl.train("CartSwingUp-v0", Plain, **settings)
     cut = robotrl.train("CartSwingUp-v0", Plain, callback=stop_after(32), **settings)
     assert same_weights(whole, robotrl.resume(cut.path, algo=Plain, quiet=True))
-    assert torch.get_rng_state().equal(untouched)
+    assert torch.rand(5).equal(torch.rand(5, generator=untouched))
 
 
 @pytest.mark.parametrize("algo", ["ppo", "dqn"])

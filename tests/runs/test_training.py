@@ -132,12 +132,14 @@ def test_sizes_past_the_limits_are_refused_before_anything_is_written(algo, sett
 
 def test_a_nan_names_its_source_and_spares_the_last_checkpoint():
     class Rots(Steady):
-        steps = 0
+        progress = 0
+
+        def set_progress(self, progress):
+            self.progress = progress
 
         def step(self, action):
-            self.steps += 1
             obs, reward, *rest = super().step(action)
-            return obs, reward if self.steps < 100 else np.nan, *rest
+            return obs, reward if self.progress < 0.5 else np.nan, *rest
 
     with pytest.raises(RobotrlError, match="NaN or infinite reward"):
         train(task=Rots, out="run", checkpoint_seconds=1e-9)

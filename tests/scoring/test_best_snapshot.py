@@ -16,7 +16,7 @@ def trained(late_gain, late_cost):
 
     settings = {"num_envs": 8, "rollout_steps": 16, "learning_rate": 0.01, "snapshots": 5}
     task = task_on(SLIDER_XML, max_episode_steps=1, reward=reward, curriculum=Ramp(1))
-    return robotrl.train(task, steps=1600, **settings)
+    return robotrl.train(task, steps=2400, decay=False, **settings)
 
 
 def test_a_run_that_unlearned_says_so_and_its_best_snapshot_is_earlier(capsys):

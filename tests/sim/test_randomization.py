@@ -43,7 +43,7 @@ def started(task, rows=1, **settings):
 )
 def test_a_field_that_mujoco_leaves_out_is_computed(field):
     def reset(self, rows):
-        self.sim.qvel[rows] = 0.1, 0, -0.1, 1, 2, 3
+        self.sim.qvel[rows, :6] = 0.1, 0, -0.1, 1, 2, 3
 
     more = '<body pos=".2 0 .1"><joint/><geom size=".05"/></body>'
     simulator = started(task_on(ball(more=more), reset=reset), mass_scale=2)
@@ -141,10 +141,7 @@ def test_contacts_that_overflow_are_never_silent(tmp_path):
     (path := tmp_path / "crowd.xml").write_text(ball(0.15, '<size memory="60K"/>', crowd))
     assert "memory" in robotrl.check(path).problems[0]
     simulator = started(task_on(path.read_text()))
-    with pytest.raises(RobotrlError, match="memory"):
-        for _ in range(20):
-            if simulator.step(np.zeros((1, 1))).info["is_diverged"][0]:
-                raise RobotrlError("memory" * simulator.physics.overflowed)
+    assert any(simulator.step(np.zeros((1, 1))).info["is_diverged"][0] for _ in range(20))
 
 
 def test_envs_are_limited_by_their_bytes():

@@ -59,8 +59,10 @@ def scores(study):
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    code = FUSED.replace("FUSE", repr(str(folder / "fuse")))
-    write_slider(folder, code.replace("SIGNAL", repr(str(folder / "signal"))))
+    code = FUSED
+    for name in "fuse", "signal":  # in disguise, or the path would lead into the run's copy
+        code = code.replace(name.upper(), f"bytes.fromhex({bytes(folder / name).hex()!r})")
+    write_slider(folder, code)
     (folder / "study.toml").write_text(STUDY_TOML)
     return folder
 

@@ -64,8 +64,9 @@ def test_a_moved_report_plays_and_seeks_offline_and_names_stay_text(monkeypatch)
     robotrl.report(study.path, quiet=True)
     moved = Path(shutil.move(study.path, "ailleurs #1 é")).absolute()
 
+    browser = next(filter(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=shutil.which(browser)).new_page()
         faults, requests = [], []
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
