@@ -13,6 +13,7 @@ from robotrl.sim.model import colliding_geoms
 from robotrl.sim.servos import torque_limits
 
 TIMESTEP = 0.01
+_FOLDED = 0.6  # about a half is exact for slight damping, and over a half is stable for any
 _FINGERTIP = 0.25  # its length, over the gripper's opening
 _SLIGHT_FRICTION = 0.02  # of a joint's torque limit
 
@@ -84,7 +85,7 @@ def _fold_damping(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     moments, kd = np.abs(moments), np.maximum(-model.actuator_biasprm[:, 2], 0)
     damping = (kd * moments.sum(axis=1)) @ moments + model.dof_damping
     for joint, dof in zip(spec.joints, model.jnt_dofadr, strict=True):
-        joint.armature += spec.option.timestep * damping[dof]
+        joint.armature += _FOLDED * spec.option.timestep * damping[dof]
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_EULERDAMP)
 
