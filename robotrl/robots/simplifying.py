@@ -37,20 +37,22 @@ def simplify_walker(
 
 
 def simplify_arm(spec: mujoco.MjSpec, model: mujoco.MjModel, arm: Arm) -> None:
-    """Only the fingertips collide, and each is one box."""
+    """Only the hand and its fingers collide. Each is one box, and a finger's is as its tip."""
     _lighten(spec, model, np.zeros(0, int))
     data, solid = at_home(model), colliding_geoms(model)
     axes = data.xmat[arm.hand].reshape(3, 3) @ arm.axes
-    for finger in arm.fingers:
-        geoms = np.flatnonzero(solid & (model.geom_bodyid == finger))
+    for body in dict.fromkeys((*arm.fingers, model.body_parentid[arm.fingers[0]])):
+        if not (geoms := np.flatnonzero(solid & (model.geom_bodyid == body))).size:
+            continue
         balls = outline(model, data, geoms)
         points, radii = balls[:, :3] @ axes, balls[:, 3:]
-        tip = points[:, 2] > points[:, 2].max() - _FINGERTIP * arm.opening
+        depth = _FINGERTIP * arm.opening if body in arm.fingers else np.inf
+        tip = points[:, 2] > points[:, 2].max() - depth
         low, high = (points - radii)[tip].min(axis=0), (points + radii)[tip].max(axis=0)
-        low[2] = high[2] - _FINGERTIP * arm.opening
-        box = spec.body(model.body(finger).name).add_geom(type=mujoco.mjtGeom.mjGEOM_BOX)
-        box.size, box.pos = (high - low) / 2, to_body(data, finger, axes @ (low + high) / 2)
-        mujoco.mju_mat2Quat(box.quat, (data.xmat[finger].reshape(3, 3).T @ axes).ravel())
+        low[2] = (points - radii)[:, 2].min()
+        box = spec.body(model.body(body).name).add_geom(type=mujoco.mjtGeom.mjGEOM_BOX)
+        box.size, box.pos = (high - low) / 2, to_body(data, body, axes @ (low + high) / 2)
+        mujoco.mju_mat2Quat(box.quat, (data.xmat[body].reshape(3, 3).T @ axes).ravel())
         box.contype, box.conaffinity, box.mass = 1, 0, 0
         box.friction = model.geom_friction[geoms].max(axis=0)
 
@@ -62,13 +64,12 @@ def _lighten(spec: mujoco.MjSpec, model: mujoco.MjModel, kept: np.ndarray) -> No
         if model.body_rootid[model.geom_bodyid[geom.id]] == root and geom.id not in kept:
             geom.contype = geom.conaffinity = 0
             dropped.add(geom.name)
-        geom.condim = min(geom.condim, 3)
     for pair in [p for p in spec.pairs if {p.geomname1, p.geomname2} & dropped]:
         spec.delete(pair)
     spec.compiler.discardvisual = True
     spec.option.timestep = max(TIMESTEP, spec.option.timestep)
     _fold_damping(spec, model)
-    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_PYRAMIDAL, 1
+    spec.option.impratio = min(spec.option.impratio, 10)  # more only slows the solver
     spec.option.tolerance, spec.option.ls_iterations = 1e-4, 8
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
 
