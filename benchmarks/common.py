@@ -31,6 +31,10 @@ def menagerie_scenes():
     return [Path(file.locate()) for file in found if file.match("*menagerie*/*/*scene*.xml")]
 
 
+def menagerie_scene(robot):
+    return next(scene for scene in menagerie_scenes() if scene.match(f"{robot}/scene.xml"))
+
+
 def trained(task, algo="ppo", **settings):
     """A run whose folder is gone again. Its policy and metrics stay usable."""
     with tempfile.TemporaryDirectory() as folder:

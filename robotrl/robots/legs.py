@@ -93,7 +93,7 @@ def _leg(
 
 
 def stand(model: mujoco.MjModel, legs: Sequence[Leg]) -> mujoco.MjData:
-    """The model's home pose, with straight or folded legs bent, and the soles on the floor."""
+    """The model's home pose, with bent legs under the hips, and the soles on the floor."""
     data, root = at_home(model), robot_root(model)
     for leg in legs:
         _bend(model, data, leg)
@@ -118,7 +118,8 @@ def _bend(model: mujoco.MjModel, data: mujoco.MjData, leg: Leg) -> None:
         data.xanchor[pitching[-1]].copy() if leg.is_flat and len(pitching) > 2 else leg.place(data)
     )
     length = np.linalg.norm((knee - hip)[::2]) + np.linalg.norm((end - knee)[::2])
-    if 0.45 * length < hip[2] - end[2] and np.linalg.norm((end - hip)[::2]) < _STRAIGHT * length:
+    ahead, down = (hip - end)[::2] / length
+    if abs(ahead) < 0.2 and down > 0.45 and np.hypot(ahead, down) < _STRAIGHT:
         return
     place = (
         leg.place(data) + np.r_[(hip - end)[0], 0, (hip - end)[2] - _CROUCH[leg.is_flat] * length]

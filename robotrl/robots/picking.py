@@ -89,7 +89,8 @@ class Picking(Task):
         """Only the gripper's control is linear in the action. `act` adds the arm's."""
         arm, offset, matrix = self.arm, self.home_ctrl.copy(), np.zeros((5, self.sim.model.nu))
         offset[arm.gripper] = (arm.opened + arm.closed) / 2
-        matrix[4, arm.gripper] = arm.opened - arm.closed
+        # Most actions open or close it fully, so that exploring does not loosen a grasp.
+        matrix[4, arm.gripper] = 2 * (arm.opened - arm.closed)
         return ControlMap(offset, matrix, *control_limits(self.sim.model))
 
     def setup(self) -> None:

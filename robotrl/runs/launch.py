@@ -79,6 +79,8 @@ def train_config(
         trainer = Trainer(run_config, resources)
         if origin:
             trainer.agent.start_from(section("agent", origin.read_checkpoint()[0]))
+        if interface := RobotIO.of(run_config.source):
+            interface.require_fit(trainer.stream)
         task, bundle = stored or TaskRecord.of(run_config.source)
         code = run_config.bundled_code()
         record = RunRecord(
@@ -88,7 +90,7 @@ def train_config(
             code={name: each.record for name, each in code.items()},
             run=run_config.run.model_dump() | {"learner_threads": trainer.learner_threads},
             started_from=origin.identity if origin else None,
-            interface=RobotIO.of(run_config.source),
+            interface=interface,
         )
         resources.enter_context(claiming(path))
         folder = RunFolder(path.absolute(), record.model_dump(mode="json"))

@@ -5,6 +5,8 @@ from typing import Self
 import numpy as np
 import pydantic
 
+from robotrl.core.errors import RobotrlError
+from robotrl.experience.stream import EnvStream
 from robotrl.robots.walking import Walking
 from robotrl.sim.controls import control_names
 from robotrl.sim.servos import actuated_joints, torque_limits
@@ -113,3 +115,13 @@ class RobotIO(pydantic.BaseModel, frozen=True):
             servos=ServoIO.of(task) if task.servos else None,
             walking=WalkingIO.of(task) if isinstance(task, Walking) else None,
         )
+
+    def require_fit(self, training: EnvStream) -> None:
+        """Refuse to train a policy that could not then be scored."""
+        observed = self.observation_history * sum(size for _, size in self.observation_parts)
+        sizes = training.obs[0].size, training.env.single_action_space.shape
+        if sizes != (observed, (len(self.action_names),)):
+            raise RobotrlError(
+                "The task's observation and action must have the same sizes with and without "
+                "in_training."
+            )

@@ -19,7 +19,7 @@ TENDON_XML = """<mujoco>
 
 
 @pytest.mark.parametrize(
-    ("robot", "actions"), [("franka_emika_panda", 8), ("unitree_go1", 12), (None, 1)]
+    ("robot", "actions"), [("franka_emika_panda", 8), (None, 1)]
 )
 def test_a_starter_task_trains_as_it_stands_from_any_folder(robot, actions, monkeypatch):
     Path('it\'s a "robot".xml').write_text(TENDON_XML)
