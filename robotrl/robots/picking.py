@@ -20,6 +20,7 @@ from robotrl.sim.task import Task, View
 
 _TURN_RATE = 1.5  # rad/s of the wrist, at a full action
 _LEASH = 0.15  # radians that a target may run ahead of its joint, so that it cannot wind up
+_GLIDE_SECONDS = 0.03  # over which a servo's target moves to the new one
 _DOWN = np.array([0, 0, -1.0])
 
 
@@ -34,7 +35,7 @@ class Picking(Task):
     defaults = {
         "all": {"gamma": 0.93},
         "ppo": {
-            "steps": 600_000,
+            "steps": 800_000,
             "num_envs": 64,
             "rollout_steps": 20,
             "batch_size": 320,
@@ -78,6 +79,9 @@ class Picking(Task):
             limit = torque_limits(model)[at]
             make_servo(spec.actuators[at], 30 * limit, 1.5 * limit, limit)
             spec.actuators[at].ctrlrange = 0, 0
+        for at in arm.actuators.tolist():  # a stiff servo's jump would shake the cube loose
+            spec.actuators[at].dyntype = mujoco.mjtDyn.mjDYN_FILTEREXACT
+            spec.actuators[at].dynprm[0] = _GLIDE_SECONDS
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         if self.in_training:
             simplify_arm(spec, compile_spec(spec, self.model_path), arm)

@@ -6,13 +6,15 @@ import mujoco
 import numpy as np
 
 from robotrl.robots.arm import Arm
-from robotrl.robots.kinematics import at_home
+from robotrl.robots.kinematics import at_home, outline, to_body
 from robotrl.robots.legs import Leg
 from robotrl.robots.scene import chain, robot_root
+from robotrl.sim.model import colliding_geoms
 from robotrl.sim.servos import torque_limits
 
 TIMESTEP = 0.01
 _FOLDED = 0.6  # about a half is exact for slight damping, and over a half is stable for any
+_FINGERTIP = 0.25  # its length, over the gripper's opening
 _SLIGHT_FRICTION = 0.02  # of a joint's torque limit
 
 
@@ -35,9 +37,24 @@ def simplify_walker(
 
 
 def simplify_arm(spec: mujoco.MjSpec, model: mujoco.MjModel, arm: Arm) -> None:
-    """Only the gripper collides. Its shapes stay, as a grasp that is learned on others slips."""
-    gripper = [body for body in range(model.nbody) if arm.hand in chain(model, body)]
-    _lighten(spec, model, np.flatnonzero(np.isin(model.geom_bodyid, gripper[1:])))
+    """Only the hand and its fingers collide. Each is one box, and a finger's is as its tip."""
+    _lighten(spec, model, np.zeros(0, int))
+    data, solid = at_home(model), colliding_geoms(model)
+    axes = data.xmat[arm.hand].reshape(3, 3) @ arm.axes
+    for body in dict.fromkeys((*arm.fingers, model.body_parentid[arm.fingers[0]])):
+        if not (geoms := np.flatnonzero(solid & (model.geom_bodyid == body))).size:
+            continue
+        balls = outline(model, data, geoms)
+        points, radii = balls[:, :3] @ axes, balls[:, 3:]
+        depth = _FINGERTIP * arm.opening if body in arm.fingers else np.inf
+        tip = points[:, 2] > points[:, 2].max() - depth
+        low, high = (points - radii)[tip].min(axis=0), (points + radii)[tip].max(axis=0)
+        low[2] = (points - radii)[:, 2].min()
+        box = spec.body(model.body(body).name).add_geom(type=mujoco.mjtGeom.mjGEOM_BOX)
+        box.size, box.pos = (high - low) / 2, to_body(data, body, axes @ (low + high) / 2)
+        mujoco.mju_mat2Quat(box.quat, (data.xmat[body].reshape(3, 3).T @ axes).ravel())
+        box.contype, box.conaffinity, box.mass = 1, 0, 0
+        box.friction = model.geom_friction[geoms].max(axis=0)
 
 
 def _lighten(spec: mujoco.MjSpec, model: mujoco.MjModel, kept: np.ndarray) -> None:
