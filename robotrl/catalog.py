@@ -3,11 +3,15 @@
 import tomllib
 from importlib.resources import files
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium
 
 from robotrl.core.errors import unknown
+
+if TYPE_CHECKING:
+    from robotrl.agents.agent import Agent
+    from robotrl.sim.task import Task
 
 
 class TaskEntry(NamedTuple):
@@ -69,7 +73,7 @@ ALGORITHMS = {
 }
 
 
-def task_class(name: str) -> Any:
+def task_class(name: str) -> "type[Task]":
     return resolve_name(f"robotrl.envs.{TASKS[name].location}")
 
 
@@ -90,7 +94,7 @@ def algorithm_name(typed: object) -> str:
     return name
 
 
-def agent_class(name: str) -> Any:
+def agent_class(name: str) -> "type[Agent]":
     return resolve_name(f"robotrl.{ALGORITHMS[algorithm_name(name)].location}")
 
 

@@ -13,7 +13,8 @@ _JOINT = """<joint name="{name}" type="revolute">
 </joint>"""
 
 PLANAR_XML = """<mujoco>
-  <default><joint axis="0 1 0" damping="1" armature=".05"/><geom type="capsule" size=".04"/></default>
+  <default><joint axis="0 1 0" damping="1" armature=".05"/>
+    <geom type="capsule" size=".04"/></default>
   <worldbody><geom type="plane" size="9 9 1"/>
     <body name="torso" pos="0 0 .45">
       <joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 0 1"/><joint/>

@@ -1,40 +1,52 @@
-"""Makes the README's clip and the docs' pictures again. Run it from the checkout.
+"""Makes the README's clips and the docs' pictures again: `make.py [gallery] [bug] [robots]`.
 
-The benchmarks write the two plots to runs/benchmarks: see docs/performance.md.
+Run it from the checkout. `robots` films the runs that `benchmarks/robots.py` left. The other plots
+come from the benchmarks too: see docs/performance.md.
 """
 
-import subprocess
+import re
 import sys
 import tempfile
 from contextlib import closing
-from importlib.metadata import files
 from pathlib import Path
 
+from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageSequence
-from robotrl.video.footage import Footage
 
 import robotrl
 from robotrl.catalog import CUSTOM_TASKS
 from robotrl.scoring.trajectories import play_trajectories
+from robotrl.sim.rendering import Camera
 from robotrl.video.filming import film
+from robotrl.video.playback import Playback
+
+sys.path.append("benchmarks")
+from common import OUT, SEEDS, menagerie_scene
 
 PANEL, STEPS = (480, 320), 150_000
 MOMENTS = {"CliffStop-v0": 0.97, "ArmPush-v0": 0.5}  # the share of the episode to show
+ROBOTS = {
+    "Go1": "unitree_go1",
+    "G1": "unitree_g1",
+    "H1": "unitree_h1",
+    "Berkeley Humanoid": "berkeley_humanoid",
+    "Panda": "franka_emika_panda",
+}
 
 
-def still(run, share):
-    (trajectory,) = play_trajectories(run.policy, run.source)
-    with closing(Footage.of(trajectory, PANEL)) as footage:
-        return footage.picture(share * trajectory.seconds)
+def first_episode(run):
+    return play_trajectories(run.policy, run.source)[0]
 
 
-def before_and_after(run):
-    stages = {"untrained": run.snapshot(0), f"after {run.seconds:.0f} s of training": run}
-    trajectories = [
-        (label, play_trajectories(each.policy, run.source)[0]) for label, each in stages.items()
-    ]
-    gif = film(trajectories, Path("videos/cliff_car.gif"), size=(640, 220), longest=5.6)
-    with Image.open(gif) as clip:  # every second frame is enough for a README
+def still(run, share, camera=None):
+    trajectory = first_episode(run)
+    with closing(Playback.of(trajectory, PANEL, Camera.of(camera))) as playback:
+        return playback.picture(share * trajectory.seconds)
+
+
+def thin(gif):
+    """Every second frame is enough for a README."""
+    with Image.open(gif) as clip:
         first, *rest = ImageSequence.all_frames(clip)[::2]
     first.save(gif, save_all=True, append_images=rest, duration=80, loop=0)
 
@@ -44,7 +56,9 @@ def gallery(folder):
     for at, task in enumerate(name for name in CUSTOM_TASKS if "Pixels" not in name):
         run = robotrl.train(task, steps=STEPS, out=folder / task)
         if task == "CliffCar-v0":
-            before_and_after(run)
+            stages = {"untrained": run.snapshot(0), f"after {run.seconds:.0f} s of training": run}
+            titled = [(label, first_episode(each)) for label, each in stages.items()]
+            thin(film(titled, Path("videos/cliff_car.gif"), (640, 260), longest=5.6))
         picture = still(run, MOMENTS.get(task, 0.3))
         outline = {"stroke_width": 2, "stroke_fill": "#1b2330"}
         ImageDraw.Draw(picture).text((12, 8), task, "white", font_size=20, **outline)
@@ -52,16 +66,36 @@ def gallery(folder):
     sheet.save("docs/images/tasks.jpg", quality=88)
 
 
-def panda(folder):
-    assets = files("envpool-assets-mujoco-large")
-    scene = next(file.locate() for file in assets if file.match("franka_emika_panda/scene.xml"))
-    code = folder / "reach.py"
-    subprocess.run([sys.executable, "-m", "robotrl", "new", scene, "--out", code], check=True)
-    run = robotrl.train(f"{code}:Reach", out=folder / "panda")
-    still(run, 0.95).save("docs/images/panda.jpg", quality=88)
+def bug(folder):
+    """Trains the two tasks of the own-robot guide, as they stand there."""
+    guide = Path("docs/own-robot.md").read_text("utf-8")
+    for name, code in re.findall(r"```python\n# (\w+\.py)\n(.*?)```", guide, re.S):
+        (folder / name).write_text(code, "utf-8")
+    (folder / "franka_emika_panda").symlink_to(menagerie_scene("franka_emika_panda").parent)
+    figure = Figure((9, 5.6), layout="constrained")
+    (pictures, plots), tasks = figure.subplots(2, 2), ("lift.py:Lift", "hold.py:Hold")
+    for task, picture, plot in zip(tasks, pictures, plots, strict=True):
+        run = robotrl.train(f"{folder}/{task}", out=folder / task[:4])
+        print(run.evaluate(20))
+        picture.imshow(still(run, 1, {"azimuth": 90, "elevation": -3, "distance": 1.3}))
+        picture.set_title(task)
+        picture.set_axis_off()
+        plot.axhspan(0, 2, color="tab:green", alpha=0.2, label="success")
+        for trajectory in run.trajectories(8):
+            plot.plot(trajectory["time"], 100 * trajectory["measure_gap"], "tab:blue", alpha=0.6)
+        plot.set(xlabel="seconds", ylabel="gap, cm", ylim=(0, 15))
+        plot.legend()
+    figure.savefig("docs/images/bug.png", dpi=90)
+
+
+def robots(_):
+    runs = {name: robotrl.load(OUT / f"{robot}-ppo-{SEEDS[0]}") for name, robot in ROBOTS.items()}
+    titled = [(name, first_episode(run)) for name, run in runs.items()]
+    thin(film(titled, Path("videos/robots.gif"), (840, 520), longest=4))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        gallery(Path(scratch))
-        panda(Path(scratch))
+        for make in gallery, bug, robots:
+            if make.__name__ in sys.argv or not sys.argv[1:]:
+                make(Path(scratch))

@@ -28,7 +28,7 @@ _OPTIONS = "init", "repr", "eq", "order", "unsafe_hash", "frozen"
 
 def is_plain(cls: type, *also: type) -> bool:
     """Whether only the user's own code reads the attributes of this class and its objects."""
-    neutral = {base for each in (ABC, Generic, *also) for base in each.__mro__}
+    neutral = {ABC, Generic, object, *(base for each in also for base in each.__mro__)}
     return all(base in neutral or not origins.installed_name(base) for base in cls.__mro__)
 
 

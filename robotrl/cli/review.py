@@ -15,6 +15,7 @@ from robotrl.core.files import file_name, unused
 
 if TYPE_CHECKING:
     from robotrl.runs.run import Run
+    from robotrl.scoring.controllers import PolicyLike
     from robotrl.sources.source import TaskSource
 
 
@@ -199,7 +200,7 @@ def _open_all(
     task: str | None,
     vec_normalize: str | None,
     trust: bool,
-) -> "list[Run | tuple[Any, TaskSource]]":
+) -> "list[Run | tuple[PolicyLike, TaskSource]]":
     """Each run, or SB3 model with its task."""
     from robotrl.sources.source import TaskSource
 
@@ -228,5 +229,7 @@ def _is_sb3_model(path: Path) -> bool:
         return not any(name.endswith("run.json") for name in archive.namelist())
 
 
-def _policy_and_task(subject: "Run | tuple[Any, TaskSource]") -> "tuple[Any, TaskSource]":
+def _policy_and_task(
+    subject: "Run | tuple[PolicyLike, TaskSource]",
+) -> "tuple[PolicyLike, TaskSource]":
     return subject if isinstance(subject, tuple) else (subject.policy, subject.source)

@@ -150,7 +150,9 @@ class Walking(Task):
     def act(self, action: np.ndarray) -> None:
         seen, speeds = self.seen, np.zeros_like(self.sim.ctrl)
         speeds[:, self._moved] = seen["joint_speeds"]
-        steps, self.gait_state = self.gait.step(self.gait_state, seen["gyro"], seen["gravity"], speeds)
+        steps, self.gait_state = self.gait.step(
+            self.gait_state, seen["gyro"], seen["gravity"], speeds
+        )
         self.sim.ctrl[:] = self.controls(action) + steps
 
     def update(self, rows: Rows) -> None:

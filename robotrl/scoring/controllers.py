@@ -1,7 +1,7 @@
 """Whatever users bring to be judged or filmed, as one kind of function."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 from gymnasium.vector.utils import iterate
@@ -11,12 +11,23 @@ from robotrl.experience.stream import EnvStream
 from robotrl.policy.actions import ActionLayout
 from robotrl.policy.policy import Policy
 
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
+
+class Predicting(Protocol):
+    """An SB3 model. To name its class would import SB3."""
+
+    def predict(self, observation: Any) -> object: ...
+
+
+PolicyLike = Policy | Predicting | Callable[..., object]
 Controller = Callable[[EnvStream], np.ndarray]
 """Gives every env of a stream its next action."""
 
 
 def controller_for(
-    policy: Any, stream: EnvStream, random: np.random.Generator | None
+    policy: PolicyLike, stream: EnvStream, random: np.random.Generator | None
 ) -> Controller:
     """`policy` is a `Policy`, a live SB3 model, or a function from one observation to an action.
 
@@ -28,7 +39,7 @@ def controller_for(
     if hasattr(policy, "get_vec_normalize_env"):
         from robotrl.baselines.playing import ModelController  # only now is SB3 imported
 
-        return ModelController(policy, stream, random)
+        return ModelController(cast("BaseAlgorithm", policy), stream, random)
     if not callable(policy):
         raise RobotrlError(
             "A policy is a robotrl.Policy, an SB3 model or a function of an observation, and not "

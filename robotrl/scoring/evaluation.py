@@ -12,6 +12,7 @@ from typing import Any, Self
 from robotrl.core.errors import RobotrlError
 from robotrl.core.keywords import checks_keywords
 from robotrl.experience.stream import Episode
+from robotrl.scoring.controllers import PolicyLike
 from robotrl.scoring.effort import EffortMeter
 from robotrl.scoring.lookahead import Lookahead
 from robotrl.scoring.player import Player, Watcher
@@ -94,7 +95,7 @@ def _by_name(figures: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
 
 def score(
     player: Player,
-    policy: Any,
+    policy: PolicyLike,
     deterministic: bool = True,
     *,
     effort: bool = True,
@@ -112,7 +113,7 @@ def score(
 
 @checks_keywords
 def evaluate(
-    policy: Any,
+    policy: PolicyLike,
     task: TaskLike,
     episodes: int = 100,
     seed: int = 0,
@@ -139,7 +140,7 @@ def evaluate(
 
 
 def first_failure(
-    contenders: Sequence[tuple[Any, TaskSource]],
+    contenders: Sequence[tuple[PolicyLike, TaskSource]],
     episodes: int,
     seed: int = 0,
     deterministic: bool = True,

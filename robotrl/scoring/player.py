@@ -11,7 +11,7 @@ from robotrl.core.seeds import Purpose, derive_seed
 from robotrl.experience.stream import EnvStream, Episode, Transition
 from robotrl.policy.policy import Policy
 from robotrl.scoring.blocks import Blocks, Observations, planning_in
-from robotrl.scoring.controllers import controller_for
+from robotrl.scoring.controllers import PolicyLike, controller_for
 from robotrl.scoring.lookahead import Lookahead, Planner
 from robotrl.sim.simulator import Simulator
 from robotrl.sources.source import TaskSource
@@ -71,7 +71,7 @@ class Player:
             self._block = _IMAGE_BLOCK
 
     def play(
-        self, policy: Any, deterministic: bool = True, watchers: Sequence[Watcher] = ()
+        self, policy: PolicyLike, deterministic: bool = True, watchers: Sequence[Watcher] = ()
     ) -> list[Episode]:
         """`policy` is whatever `controller_for` takes."""
         size = self.stream.num_envs
@@ -84,7 +84,7 @@ class Player:
         ]
 
     def _play_batch(
-        self, numbers: range, policy: Any, deterministic: bool, watchers: Sequence[Watcher]
+        self, numbers: range, policy: PolicyLike, deterministic: bool, watchers: Sequence[Watcher]
     ) -> list[Episode]:
         stream, count = self.stream, len(numbers)
         stream.reset(self.first_seed + numbers[0], once=True)
@@ -104,7 +104,7 @@ class Player:
         return episodes
 
     def controller(
-        self, policy: Any, deterministic: bool = True, first: int = 0
+        self, policy: PolicyLike, deterministic: bool = True, first: int = 0
     ) -> Callable[[EnvStream], np.ndarray]:
         """Acts in one batch, whose first row plays episode number `first`."""
         stream, last = self.stream, first + self.stream.num_envs

@@ -15,6 +15,7 @@ from robotrl.core.limits import MAX_BUFFER_BYTES
 from robotrl.core.state import State, prefixed, section
 from robotrl.experience.stream import Episode
 from robotrl.policy.policy import Policy
+from robotrl.scoring.controllers import PolicyLike
 from robotrl.scoring.lookahead import Lookahead
 from robotrl.scoring.player import Move, Player
 from robotrl.sim.poses import Pose, capture
@@ -82,7 +83,7 @@ class Trajectory:
 
 
 def play_trajectories(
-    policy: Any,
+    policy: PolicyLike,
     source: TaskSource,
     episodes: int = 1,
     seed: int = 0,
@@ -121,7 +122,7 @@ def save_trajectories(trajectories: Sequence[Trajectory], path: Path) -> None:
 class Recorder:
     """A watcher that keeps every step, in `trajectories`."""
 
-    def __init__(self, player: Player, policy: Any) -> None:
+    def __init__(self, player: Player, policy: PolicyLike) -> None:
         self._player, self._policy, self._simulator = player, policy, player.simulator
         if self._simulator:
             self._torque = self._simulator.physics.last_substep("qfrc_actuator")

@@ -12,6 +12,7 @@ from PIL import Image
 from robotrl.core.errors import RobotrlError
 from robotrl.core.keywords import checks_keywords
 from robotrl.core.limits import MAX_PANELS
+from robotrl.scoring.controllers import PolicyLike
 from robotrl.scoring.evaluation import first_failure
 from robotrl.scoring.lookahead import Lookahead
 from robotrl.scoring.trajectories import Trajectory, play_trajectories
@@ -34,12 +35,12 @@ class Panel(NamedTuple):
     """What one part of a video shows."""
 
     title: str
-    policy: Any  # whatever `evaluate` takes
+    policy: PolicyLike
     source: TaskSource
 
 
 def record(
-    policy: Any,
+    policy: PolicyLike | Mapping[str, PolicyLike],
     task: TaskLike,
     path: str | Path,
     *,

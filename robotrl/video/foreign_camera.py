@@ -29,7 +29,7 @@ class ForeignCamera:
             )
         self.env.reset(seed=start)
         core = self.env.unwrapped
-        self._renderer = getattr(core, "mujoco_renderer", None)
+        self._renderer: Any = getattr(core, "mujoco_renderer", None)
         if self._renderer:
             self._start_gymnasium(camera)
         elif hasattr(core, "physics") and hasattr(core, "render_kwargs"):

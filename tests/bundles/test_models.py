@@ -49,7 +49,8 @@ def test_assets_that_the_xml_names(stored, name):
     ],
 )
 def test_assets_that_code_adds(stored, edit):
-    script = f"from mujoco import MjSpec\n{SLIDER_PY}    def edit_model(self, spec): {edit}\nkeep(Slider)"
+    script = f"from mujoco import MjSpec\n{SLIDER_PY}"
+    script += f"    def edit_model(self, spec): {edit}\nkeep(Slider)"
     assert "code/hand/tip.obj" in stored(script, {"hand/part.xml": PART, "hand/tip.obj": TIP}).names
 
 

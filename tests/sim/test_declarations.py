@@ -15,7 +15,8 @@ HOPPING_XML = """<mujoco><worldbody><geom name="floor" type="plane" size="0 0 1"
   <body name="ball" pos="0 0 .1"><freejoint/><geom name="skin" size=".1" mass="2"/><site name="s"/>
   </body></worldbody>
   <actuator><motor site="s" gear="0 0 60 0 0 0" ctrlrange="-1 1"/></actuator></mujoco>"""
-TWO_ARMS_XML = """<mujoco><option gravity="0 0 0"/><default><geom size=".05" pos=".2 0 0"/></default>
+TWO_ARMS_XML = """<mujoco><option gravity="0 0 0"/>
+  <default><geom size=".05" pos=".2 0 0"/></default>
   <worldbody><body pos="0 .3 0"><joint name="left"/><geom/></body>
   <body pos="0 -.3 0"><joint name="right"/><geom/></body></worldbody>
   <actuator><motor joint="left" gear="5" ctrlrange="-2 2"/>
@@ -122,7 +123,9 @@ def test_the_grounds_height_is_where_rays_hit_it(setting):
         )
         mujoco.mj_forward(model, data)
         shown, down = np.array([1, 1, 1, 0, 0, 0], "u1"), np.array([0, 0, -1.0])
-        hits = [9 - mujoco.mj_ray(model, data, [*xy, 9], down, shown, 1, -1, None) for xy in places[row]]
+        hits = [
+            9 - mujoco.mj_ray(model, data, [*xy, 9], down, shown, 1, -1, None) for xy in places[row]
+        ]
         assert np.abs(hits - heights[row]).mean() < 0.008
     assert heights.std() > 0.015 and np.allclose(simulator.task.ground.height(0 * places), 0)
     for _ in range(5):

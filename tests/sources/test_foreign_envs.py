@@ -128,7 +128,7 @@ def test_an_env_that_refills_one_array_keeps_its_last_observation(vectorised):
 
     _, steps = played(batch if vectorised else Refilling)
     assert any(step.done.any() for step in steps)
-    assert all((step.next_obs == step.obs + [0, 1]).all() for step in steps)
+    assert all((step.next_obs == np.add(step.obs, [0, 1])).all() for step in steps)
 
 
 def test_odd_info_is_passed_over_and_the_numbers_get_through():

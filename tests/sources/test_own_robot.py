@@ -18,9 +18,7 @@ TENDON_XML = """<mujoco>
 </mujoco>"""
 
 
-@pytest.mark.parametrize(
-    ("robot", "actions"), [("franka_emika_panda", 8), (None, 1)]
-)
+@pytest.mark.parametrize(("robot", "actions"), [("franka_emika_panda", 8), (None, 1)])
 def test_a_starter_task_trains_as_it_stands_from_any_folder(robot, actions, monkeypatch):
     Path('it\'s a "robot".xml').write_text(TENDON_XML)
     name = write_starter(menagerie(robot) if robot else 'it\'s a "robot".xml', "tasks/my robot.py")
