@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw, ImageSequence
 import robotrl
 from robotrl.catalog import CUSTOM_TASKS
 from robotrl.scoring.trajectories import play_trajectories
-from robotrl.sim.rendering import Camera
+from robotrl.sim.display import Camera
 from robotrl.video.filming import film
 from robotrl.video.playback import Playback
 

@@ -27,6 +27,7 @@ class Gait(NamedTuple):
     stride_rate: float
     swing_share: float  # of a stride, that a foot spends in the air
     height: float  # of the base, in metres
+    startle: float  # m/s: a robot at rest that feels more speed than this begins to step
     phases: Array  # where in its stride each joint's target is when the clock shows 0
     lift: Array  # radians that raise the foot by a step's height
     shift: Array  # (3, joints): radians that move it a metre forward, a metre left, a radian round
@@ -41,8 +42,11 @@ class Gait(NamedTuple):
         walks = xp.clip(xp.amax(xp.abs(command), 1)[:, None] / _AT_REST * 2 - 1, 0, 1)
         wanted, eased = xp.concatenate([command * walks, walks], 1), state[:, : VIGOUR.stop]
         eased = eased + min(1, self.dt / _EASING_SECONDS) * (wanted - eased)
-        phase = state[:, PHASE] + self.dt * self.stride_rate
-        return xp.concatenate([eased, phase - xp.floor(phase), state[:, FELT_SPEED]], 1)
+        # A shove starts the steps at once, as standing feet could not catch it.
+        felt, phase = state[:, FELT_SPEED], state[:, PHASE] + self.dt * self.stride_rate
+        shoved = xp.clip(xp.amax(xp.abs(felt), 1)[:, None] / self.startle * 2 - 2, 0, 1)
+        vigour = xp.maximum(eased[:, VIGOUR], shoved)
+        return xp.concatenate([eased[:, COMMAND], vigour, phase - xp.floor(phase), felt], 1)
 
     def clock(self, state: Array, xp: ModuleType = np) -> Array:
         """It fades at rest, so that a standing robot has no beat to follow."""

@@ -17,6 +17,8 @@ _HANG, _LEVEL = 0.75, 1.0  # of the body's tilt, that a leg in the air and its f
 _CATCH = 0.5  # of the step that would stop a falling pendulum
 _TIP_TO_ANKLE, _TIP_TO_HIP, _SPEED_TO_ANKLE = 1.3, 0.5, 0.4  # how a leg on the ground resists
 
+_STARTLE = 0.15  # of the speed √(g·height)
+
 
 def plan_gait(
     model: mujoco.MjModel, standing: mujoco.MjData, legs: Sequence[Leg], sizes: Sizes, dt: float
@@ -61,6 +63,7 @@ def plan_gait(
         stride_rate=sizes.stride_rate,
         swing_share=0.4 if len(legs) == 2 else 0.45,
         height=height,
+        startle=_STARTLE * height / falling,
         phases=phases[dofs] + np.minimum(lag, 0.1) * sizes.stride_rate,
         lift=angles(sizes.step_height * np.eye(6)[2]),
         shift=rates[[0, 1, 5]],

@@ -51,14 +51,14 @@ class Walking(Task):
     observation_noise = {"gyro": 0.1, "gravity": 0.03, "joint_angles": 0.01, "joint_speeds": 0.5}
     critic_only = ("velocity", "motion", "height", "foot_heights", "foot_forces")
     defaults = {
-        "all": {"gamma": 0.97},
+        "all": {"gamma": 0.98},
         "ppo": {
             "steps": 2_000_000,
             "num_envs": 96,
             "rollout_steps": 32,
             "epochs": 4,
             "batch_size": 768,
-            "initial_std": 0.3,
+            "initial_std": 0.2,
             "entropy_bonus": 0,
             "final_entropy_bonus": 0,
             "target_kl": 0.05,
@@ -72,7 +72,7 @@ class Walking(Task):
     step_height: float | None = None  # metres
     command_limits: tuple[float, float, float] | None = None
 
-    action_scale = 0.3  # radians
+    action_scale = 0.5  # radians
     weights: Mapping[str, float] = {
         "speed": 1.0,
         "turn": 0.5,
@@ -153,7 +153,8 @@ class Walking(Task):
         steps, self.gait_state = self.gait.step(
             self.gait_state, seen["gyro"], seen["gravity"], speeds
         )
-        self.sim.ctrl[:] = self.controls(action) + steps
+        # A policy could otherwise shake a joint at every step, and come to rely on that.
+        self.sim.ctrl[:] = self.controls((action + self.previous_action) / 2) + steps
 
     def update(self, rows: Rows) -> None:
         self.footing.update(rows)

@@ -79,7 +79,8 @@ class _Walker(nn.Module):
         }
         action, seen = self.policy.act([parts[name] for name in self.names], seen)
         steps, gait = self.gait.step(gait, gyro, gravity, speeds, torch)
-        return _controls(self.controls, action) + steps, torch.cat([gait, action, seen], 1)
+        targets = _controls(self.controls, (action + last_action) / 2) + steps
+        return targets, torch.cat([gait, action, seen], 1)
 
 
 def _controls(controls: Controls, action: Tensor) -> Tensor:
