@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from robotrl.studies.tune import tune
     from robotrl.video.filming import record
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = [
     "Agent",
     "Levels",

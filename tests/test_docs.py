@@ -57,8 +57,8 @@ def in_a_hurry(monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_samples_run(page, in_a_hurry):
     text, names = page.read_text("utf-8"), {"__name__": "sample"}
-    if "franka_emika_panda" in text:
-        shutil.copytree(menagerie("franka_emika_panda").parent, "franka_emika_panda")
+    for robot in {*re.findall(r"(\w+)/scene.xml", text)}:
+        shutil.copytree(menagerie(robot).parent, robot)
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M):
         file = re.match(r"# (\S+\.\w+)\n", code)
         if language == "py":
@@ -72,7 +72,7 @@ def test_a_pages_samples_run(page, in_a_hurry):
             for line in code.splitlines():
                 if line.startswith("robotrl ") and not any(part in line for part in NEEDS_MORE):
                     assert run(shlex.split(line, comments=True)[1:]) == 0, line
-    for target in re.findall(r"\]\((?!#)([^)#]+)", text):
+    for target in re.findall(r"\]\((?!#|https:)([^)#]+)", text):
         assert (page.parent / target).exists(), target
 
 
