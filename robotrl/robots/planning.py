@@ -14,10 +14,11 @@ from robotrl.robots.sizing import Sizes
 _BORNE = 0.75  # of its load, that a servo leans against
 _TRUSTED = 0.8  # of the speed that the legs on the ground report: they also give and slip
 _HANG, _LEVEL = 0.75, 1.0  # of the body's tilt, that a leg in the air and its foot undo
-_CATCH = 0.5  # of the step that would stop a falling pendulum
 _TIP_TO_ANKLE, _TIP_TO_HIP, _SPEED_TO_ANKLE = 1.3, 0.5, 0.4  # how a leg on the ground resists
 
-_STARTLE = 0.15  # of the speed √(g·height)
+# For two legs, and for more.
+_CATCH = {True: 0.5, False: 0.3}  # of the step that would stop a falling pendulum
+_STARTLE = {True: 0.15, False: 0.08}  # of the speed √(g·height)
 
 
 def plan_gait(
@@ -55,22 +56,22 @@ def plan_gait(
     dofs, kp = model.jnt_dofadr[joints], model.actuator_gainprm[:, 0]
     lag = (model.dof_damping[dofs] - model.actuator_biasprm[:, 2]) / kp + dt
     height = float(standing.xpos[root, 2] - soles[:, 2].mean())
-    falling = np.sqrt(height / gravity)  # seconds
+    falling, is_biped = np.sqrt(height / gravity), len(legs) == 2  # seconds
     to_tilt = _TIP_TO_ANKLE * toes_down - _TIP_TO_HIP * height * shift
     to_speed = _SPEED_TO_ANKLE * falling / height * toes_down
     return Gait(
         dt=dt,
         stride_rate=sizes.stride_rate,
-        swing_share=0.4 if len(legs) == 2 else 0.45,
+        swing_share=0.4 if is_biped else 0.45,
         height=height,
-        startle=_STARTLE * height / falling,
+        startle=_STARTLE[is_biped] * height / falling,
         phases=phases[dofs] + np.minimum(lag, 0.1) * sizes.stride_rate,
         lift=angles(sizes.step_height * np.eye(6)[2]),
         shift=rates[[0, 1, 5]],
         odometry=odometry[:, dofs],
         bearing=_BORNE * torques[:, dofs] / kp,
         hanging=_HANG * height * shift - _LEVEL * toes_down,
-        catching=_CATCH * falling * shift,
+        catching=_CATCH[is_biped] * falling * shift,
         bracing=np.r_[to_tilt, to_speed] * all(leg.is_flat for leg in legs),
     )
 

@@ -36,7 +36,7 @@ class Sizes(NamedTuple):
         forward = min(round((0.27 if is_biped else 0.62) * pace, 1), 0.6 if is_biped else 1)
         return cls(
             stiffness=_rounded((0.8 if is_biped else 1.2) * weight * length),
-            stride_rate=_rounded((0.47 if is_biped else 0.4) * pace / length),
+            stride_rate=_rounded((0.47 if is_biped else 0.45) * pace / length),
             step_height=_rounded((0.11 if is_biped else 0.27) * length),
             command_limits=(_rounded(forward), _rounded(0.6 * forward), 0.8 if is_biped else 1.0),
             leg_length=float(length),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import mujoco
 import numpy as np
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from robotrl.core.settings import Range
 from robotrl.robots.commands import STEERING_HELP, Commands
@@ -51,9 +51,10 @@ class Walking(Task):
     observation_noise = {"gyro": 0.1, "gravity": 0.03, "joint_angles": 0.01, "joint_speeds": 0.5}
     critic_only = ("velocity", "motion", "height", "foot_heights", "foot_forces")
     defaults = {
-        "all": {"gamma": 0.98},
+        "all": {"gamma": 0.97},
         "ppo": {
-            "steps": 2_000_000,
+            "steps": 1_600_000,
+            "hidden": (128, 128),
             "num_envs": 96,
             "rollout_steps": 32,
             "epochs": 4,
@@ -74,8 +75,8 @@ class Walking(Task):
 
     action_scale = 0.5  # radians
     weights: Mapping[str, float] = {
-        "speed": 1.0,
-        "turn": 0.5,
+        "speed": 1.5,
+        "turn": 1.0,
         "steps": 0.5,
         "contact": 0.3,
         "level": 0.3,
@@ -105,6 +106,7 @@ class Walking(Task):
         gain_scale: Range = (0.85, 1.15)
         action_latency: Range = (0, 0.025)
         push_speed: NonNegativeFloat = 0.4
+        push_interval: PositiveFloat = 2.0
 
     settings: Settings
 
@@ -203,7 +205,7 @@ class Walking(Task):
         tilt, sway = self.sim.rotation(self.base)[:, 2, :2], self._free.qvel[:, 3:5]
         return {
             "speed": near(error[:, :2], 0.2 * sizes.command_limits[0] + 0.05),
-            "turn": near(error[:, 2:], 0.3),
+            "turn": near(error[:, 2:], 0.4),
             "steps": near(feet.heights / sizes.step_height - lift, 0.3 * on.shape[1] ** 0.5),
             "contact": np.mean(on == (lift < 0.15), axis=1),
             "level": (near(tilt, 0.1) + near(sway, 1.0)) / 2,

@@ -4,6 +4,7 @@ import keyword
 import os
 import re
 from pathlib import Path
+from typing import TypeVar
 
 import jinja2
 import mujoco
@@ -21,6 +22,7 @@ from robotrl.sim.simulator import Simulator
 from robotrl.sim.task import Task
 from robotrl.sources.source import TaskSource
 
+T = TypeVar("T", bound=Task)
 _RANGES = {"mass_scale": "", "friction_scale": "", "gain_scale": "", "action_latency": "seconds"}
 
 
@@ -70,7 +72,10 @@ def _walk(model: mujoco.MjModel, path: Path) -> tuple[str, dict[str, object]]:
         task = _tried(Walking, path)
         held, mass = model.nu - len(task.action[0]), model.body_subtreemass[root]
         feet = tuple(task.contact_parts)
-        return "walk", {"task": task, "feet": feet, "held": held, "mass": mass, "ranges": _RANGES}
+        # More than two legs can take a far harder shove. It scales with size as speeds do.
+        push = round(2.4 * task.sizes.leg_length**0.5, 1) if len(feet) > 2 else None
+        facts = {"task": task, "feet": feet, "held": held, "mass": mass, "push": push}
+        return "walk", facts | {"ranges": _RANGES}
     place = {"qpos": model.jnt_qposadr[forward], "qvel": model.jnt_dofadr[forward]}
     return "forward", _body(model, root) | place | {"speed": 0.5 if is_free(model, root) else 1.0}
 
@@ -95,9 +100,10 @@ def _body(model: mujoco.MjModel, body: int) -> dict[str, object]:
     }
 
 
-def _tried(base: type[Task], path: Path) -> Task:
+def _tried(base: type[T], path: Path) -> T:
     """The task as it is once it has looked at the model."""
-    return Simulator(type(base.__name__, (base,), {"model_file": path})()).task
+    Simulator(task := type(base.__name__, (base,), {"model_file": path})())
+    return task
 
 
 def _forward_joint(model: mujoco.MjModel) -> int | None:
