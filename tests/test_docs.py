@@ -24,7 +24,7 @@ from robotrl.studies.plan import Plan
 from robotrl.video import filming
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_MORE = ("robotrl view", "robotrl demo", "--backend ray")  # these are tried elsewhere
+NEEDS_MORE = ("robotrl view", "robotrl demo", "--backend ray", "go1")  # these are tried elsewhere
 
 
 @pytest.fixture
@@ -50,6 +50,7 @@ def in_a_hurry(monkeypatch):
         return film(takes, path, *more, **options | {"longest": 0.1})
 
     monkeypatch.setattr(Settings, "parse", classmethod(hurried))
+    monkeypatch.setattr("robotrl.studies.local.usable_cores", lambda: 1)  # workers start slowly
     monkeypatch.setattr(filming, "film", briefly)
     monkeypatch.setattr("robotrl.reports.gallery.film_clips", lambda *_: [])
 

@@ -22,6 +22,7 @@ from robotrl.bundles.definitions import UnstorableError
 from robotrl.bundles.mentions import without_unused_secrets
 from robotrl.bundles.revival import Revival, revive
 from robotrl.bundles.snapshot import Snapshot
+from robotrl.core.global_random import seeded_globals
 
 MAX_BYTES = 2**30
 _FOLDERS = re.compile(r"""(?<!\w)(\w:)?[/\\][^'":]*[/\\]""")  # of an absolute path in a message
@@ -199,6 +200,7 @@ class _Packer:
                 contextlib.redirect_stdout(io.StringIO()),
                 contextlib.redirect_stderr(io.StringIO()),
                 warnings.catch_warnings(action="ignore"),
+                seeded_globals(),
             ):
                 yield
         finally:

@@ -72,6 +72,8 @@ def reach(
         error = np.r_[place - here, lever * data.xmat[body].reshape(3, 3) @ turn]
         slopes = jacobian[:, dofs] * np.repeat([1, lever], 3)[:, None]
         step = np.linalg.solve(slopes.T @ slopes + damping**2 * np.eye(len(dofs)), slopes.T @ error)
+        if np.abs(step).max() < 1e-5:
+            break
         step *= 0.2 / max(0.2, np.abs(step).max())
         data.qpos[angles] = np.clip(data.qpos[angles] + step, low, high)
     mujoco.mj_fwdKinematics(model, data)

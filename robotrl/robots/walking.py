@@ -64,6 +64,16 @@ class Walking(Task):
             "final_entropy_bonus": 0,
             "target_kl": 0.05,
         },
+        "sb3-ppo": {
+            "steps": 3_000_000,
+            "num_envs": 96,
+            "hidden": (128, 128),
+            "activation": "elu",
+            "gamma": 0.93,
+            "clip_range": 0.2,
+            "log_std_init": -1.0,
+            "ent_coef": 0,
+        },
     }
 
     # Each of these is found from the model, unless a subclass gives it.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import pydantic
+import torch
 from torch import nn
 
 from robotrl.bundles.bundle import CodeUnavailableError
@@ -30,6 +31,7 @@ def taken_apart(policy: Policy) -> tuple[State, dict[str, Any]]:
     return state, notes.model_dump(mode="json")
 
 
+@torch.random.fork_rng([])  # new layers draw weights, which must not disturb the user's seed
 def put_together(
     state: State, stored: Mapping[str, Any], module_of: Callable[[str], type[nn.Module]]
 ) -> Policy:

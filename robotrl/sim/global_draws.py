@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.random import mtrand
 
-_WATCHED_CALLS = 60  # lending Python's generator is slow, so a task must show its need this early
+from robotrl.core.global_random import WATCHED_CALLS
 
 
 class GlobalDraws:
@@ -35,7 +35,7 @@ class GlobalDraws:
         self._calls += 1
         self._numpy, self._python = mtrand.get_bit_generator(), None
         mtrand.set_bit_generator(self._bits)
-        if self._python_was_used or self._calls <= _WATCHED_CALLS:
+        if self._python_was_used or self._calls <= WATCHED_CALLS:
             self._python = random.getstate()
             random.seed(self._key)
 

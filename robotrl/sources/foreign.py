@@ -20,6 +20,7 @@ from robotrl.experience.episodes import Info
 
 AnyEnv = gymnasium.Env | VectorEnv
 _USUAL_FPS = 30
+_SEQUENCES = tuple, list
 _PLAIN_NUMBERS = float, int, bool, np.floating, np.integer, np.bool_
 
 
@@ -41,13 +42,17 @@ class ForeignEnv(gymnasium.Wrapper, RecordConstructorArgs):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         keywords = {"options": options} if options else {}
-        if seed is None:
-            result = self._call("reset", self.env.reset, **keywords)
-        else:
-            self._random = GlobalRandom(seed)
-            result = self._call(
-                "reset", call_with_seed, lambda seed: self._reset_from(seed, keywords), int(seed)
-            )
+        try:
+            if seed is None:
+                result = self._random.call(self.env.reset, **keywords)
+            else:
+                self._random = GlobalRandom(seed)
+                result = self._random.call(
+                    call_with_seed, lambda seed: self._reset_from(seed, keywords), int(seed)
+                )
+        except Exception as error:
+            self._explain(error, "reset")
+            raise
         if not (isinstance(result, tuple) and len(result) == 2 and _is_info(result[1])):
             raise RobotrlError(f"{self.name}.reset() must return (observation, info).")
         return self._copied(result[0], self._space, "reset"), _tidied(result[1])
@@ -65,29 +70,29 @@ class ForeignEnv(gymnasium.Wrapper, RecordConstructorArgs):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         if isinstance(action, np.ndarray):
             action = action.copy()  # some envs clip or scale it in place
-        result = self._call("step", self.env.step, action)
-        if not (isinstance(result, tuple | list) and len(result) == 5 and _is_info(result[4])):
+        try:
+            result = self._random.step(self.env.step, action)
+        except Exception as error:
+            self._explain(error, "step")
+            raise
+        if not (isinstance(result, _SEQUENCES) and len(result) == 5 and _is_info(result[4])):
             found = f"{len(result)} values" if isinstance(result, tuple) else repr(result)
             raise RobotrlError(
                 f"{self.name}.step() must return (observation, reward, terminated, truncated, "
                 f"info), with a dict as info. It gave {found}."
             )
         obs, reward, terminated, truncated, info = result
-        return (
-            self._copied(obs, self._space, "step"),
-            self._one_number(reward, "reward"),
-            bool(self._one_number(terminated, "terminated")),
-            bool(self._one_number(truncated, "truncated")),
-            _tidied(info),
-        )
+        if not (isinstance(reward, _PLAIN_NUMBERS) and type(terminated) is type(truncated) is bool):
+            reward = self._one_number(reward, "reward")
+            terminated = bool(self._one_number(terminated, "terminated"))
+            truncated = bool(self._one_number(truncated, "truncated"))
+        obs = self._copied(obs, self._space, "step")
+        return obs, float(reward), terminated, truncated, _tidied(info) if info else {}
 
-    def _call(self, method: str, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
-        try:
-            return self._random.call(function, *args, **keywords)
-        except Exception as error:
-            files = (Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__))
-            if isinstance(error, RobotrlError) or not all(map(is_installed, files)):
-                raise  # its place in the user's code says more
+    def _explain(self, error: Exception, method: str) -> None:
+        """Raise a clearer error, unless this one's place in the user's code says more."""
+        files = (Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__))
+        if not isinstance(error, RobotrlError) and all(map(is_installed, files)):
             raise RobotrlError(
                 f"{self.name}.{method}() failed with {type(error).__name__}: {error}. Gymnasium "
                 "calls reset(seed=, options=) for 2 values, and step(action) for 5."
@@ -102,12 +107,13 @@ class ForeignEnv(gymnasium.Wrapper, RecordConstructorArgs):
     def _copied(self, value: Any, space: spaces.Space, method: str) -> Any:
         """The observation, in new arrays of the space's shapes and types."""
         try:
-            if isinstance(space, spaces.Dict):
+            shape = space.shape
+            if shape is None and isinstance(space, spaces.Dict):  # isinstance is the slower
                 return {key: self._copied(value[key], space[key], method) for key in space}
-            if isinstance(space, spaces.Tuple):
+            if shape is None and isinstance(space, spaces.Tuple):
                 return tuple(self._copied(*pair, method) for pair in zip(value, space, strict=True))
             array = np.array(value, space.dtype)
-            if array.shape == space.shape:
+            if array.shape == shape:
                 return array
             if array.squeeze().shape == tuple(n for n in space.shape or () if n != 1):
                 return array.reshape(space.shape or ())
@@ -129,7 +135,7 @@ def _number(value: Any) -> float | None:
     """A number, or the only one in an array, a tensor or a list."""
     if isinstance(value, _PLAIN_NUMBERS):
         return float(value)
-    if isinstance(value, list | tuple):
+    if isinstance(value, _SEQUENCES):
         return _number(value[0]) if len(value) == 1 else None
     if hasattr(value, "shape") and all(side == 1 for side in value.shape):
         value = value.item()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
@@ -73,6 +74,8 @@ class ForeignVectorEnv(VectorEnv):
 
     def _observations(self) -> Any:
         space = self.single_observation_space
+        if isinstance(space, Box):  # each has its shape and type already, and this is quicker
+            return np.array(self._obs)
         batch: Any = create_empty_array(space, self.num_envs)
         return concatenate(space, self._obs, batch)
 

@@ -1,12 +1,11 @@
 """A few numbers that change when a task's physics, observation, reward or time limit do."""
 
-import random
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import numpy as np
 from gymnasium import Space, spaces
 
+from robotrl.core.global_random import seeded_globals
 from robotrl.experience.stream import EnvStream
 from robotrl.sources.source import TaskSource
 
@@ -14,7 +13,7 @@ STORED_STEPS = 8
 
 
 def probe(source: TaskSource, steps: int = STORED_STEPS) -> list[float]:
-    with _seeded_globals(), closing(env := source.vector_env(2, threads=1)):
+    with seeded_globals(), closing(env := source.vector_env(2, threads=1)):
         stream = EnvStream(env)
         stream.reset(seed=0)
         numbers = [env.simulator.max_steps if hasattr(env, "simulator") else 0]
@@ -28,18 +27,6 @@ def probe(source: TaskSource, steps: int = STORED_STEPS) -> list[float]:
 def agree(stored: list[float], fresh: list[float]) -> bool:
     """Another processor rounds differently, so a small difference is no change."""
     return stored[0] == fresh[0] and np.allclose(stored, fresh, 1e-3, 1e-9, equal_nan=True)
-
-
-@contextmanager
-def _seeded_globals() -> Iterator[None]:
-    numpys, pythons = np.random.get_state(), random.getstate()
-    np.random.seed(0)
-    random.seed(0)
-    try:
-        yield
-    finally:
-        np.random.set_state(numpys)
-        random.setstate(pythons)
 
 
 def _fixed_action(space: Space, at: int) -> np.ndarray:

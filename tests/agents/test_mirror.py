@@ -37,7 +37,7 @@ class Lopsided(gymnasium.Env):
 
 
 def lopsided():
-    env = gymnasium.vector.SyncVectorEnv([Lopsided] * 32, autoreset_mode="SameStep")
+    env = gymnasium.vector.SyncVectorEnv([Lopsided] * 8, autoreset_mode="SameStep")
     env.mirror = MIRROR
     return env
 

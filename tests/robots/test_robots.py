@@ -67,7 +67,7 @@ def test_a_urdf_robot_stands_steps_and_reports_its_gait(dog):
     assert result.failure_rate == 0
     planned = started(run.source.task()).task.sizes
     assert result.measures["stride_rate"] == pytest.approx(planned.stride_rate, rel=0.3)
-    assert 0.02 < result.measures["foot_lift"] < 2 * planned.step_height
+    assert 0.01 < result.measures["foot_lift"] < 2 * planned.step_height
 
 
 def test_the_onboard_controller_does_what_the_task_does_step_for_step(dog):

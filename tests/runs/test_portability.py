@@ -168,18 +168,19 @@ def test_a_changed_task_never_gives_a_silent_score(car_run, monkeypatch, change)
 
 
 @pytest.mark.parametrize(
-    "name", ["gaussian", "categorical", "q", "q-pairs", "point", "squashed", "pixels", "own-task"]
+    "path", sorted(STORED.glob("*/*/run.json")), ids=lambda path: "/".join(path.parts[-3:-1])
 )
-def test_stored_runs_of_format_1_open(name):
-    expected = json.loads((STORED / "format-1" / "expected.json").read_text())[name]
-    run = robotrl.load(shutil.copytree(STORED / "format-1" / name, "run"), trust=True)
+def test_stored_runs_of_every_format_open(path):
+    expected = json.loads((path.parents[1] / "expected.json").read_text())[path.parent.name]
+    run = robotrl.load(shutil.copytree(path.parent, "run"), trust=True)
     assert run.metrics and run.snapshot(0).steps == 0
     assert run.evaluate(2).mean_return == pytest.approx(expected, rel=1e-2)
     assert robotrl.resume(run, steps=run.steps + 1, quiet=True).steps > run.steps
 
 
-def test_a_stored_study_of_format_1_opens():
-    expected = json.loads((STORED / "format-1" / "expected.json").read_text())["study"]
-    path = shutil.copytree(STORED / "format-1" / "study", "study")
+@pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
+def test_stored_studies_of_every_format_open(stored):
+    expected = json.loads((stored / "expected.json").read_text())["study"]
+    path = shutil.copytree(stored / "study", "study")
     assert [row["mean_return"] for row in Study.open(path).results] == expected
     assert "Cannot tell" in robotrl.report(path, videos=False).read_text()

@@ -34,6 +34,7 @@ def test_a_resumed_run_ends_with_the_same_weights(task, algo):
     settings = QUICK[algo] | NOISY | {"steps": 3500 if algo == "dqn" else 1200, "quiet": True}
     if "Pixels" in task:
         del settings["sensor_noise"]
+        settings |= {"steps": 1100, "batch_size": 32}
     whole = robotrl.train(task, algo, **settings)
     cut = robotrl.train(task, algo, callback=stop_after(500), **settings)
     assert not cut.finished

@@ -47,7 +47,9 @@ FUSED = (
 
 
 def compare(config, out="study", **more):
-    return robotrl.compare(config=config, out=out, videos=False, quiet=True, **more)
+    return robotrl.compare(
+        config=config, out=out, videos=False, quiet=True, **{"workers": 1} | more
+    )
 
 
 def scores(study):
@@ -69,7 +71,7 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def reference(project, own_trust_store):
-    return compare(project / "study.toml", project / "study")
+    return compare(project / "study.toml", project / "study", workers=2)
 
 
 def test_a_study_has_a_row_for_each_run_and_runs_that_open(reference):
@@ -180,7 +182,9 @@ def test_two_ray_nodes_give_the_same_scores_though_a_worker_is_killed(
     try:
         cluster.add_node(**node)
         (project / "fuse").touch()
-        study = compare(project / "study.toml", backend="ray", address=cluster.address)
+        study = compare(
+            project / "study.toml", backend="ray", workers=None, address=cluster.address
+        )
     finally:
         cluster.shutdown()
     assert not (project / "fuse").exists() and scores(study) == scores(reference)
