@@ -73,7 +73,7 @@ def _walk(model: mujoco.MjModel, path: Path) -> tuple[str, dict[str, object]]:
         held, mass = model.nu - len(task.action[0]), model.body_subtreemass[root]
         feet = tuple(task.contact_parts)
         # More than two legs can take a far harder shove. It scales with size as speeds do.
-        push = round(2.4 * task.sizes.leg_length**0.5, 1) if len(feet) > 2 else None
+        push = min(round((2.4 if len(feet) > 2 else 0.45) * task.sizes.leg_length**0.5, 2), 1.3)
         facts = {"task": task, "feet": feet, "held": held, "mass": mass, "push": push}
         return "walk", facts | {"ranges": _RANGES}
     place = {"qpos": model.jnt_qposadr[forward], "qvel": model.jnt_dofadr[forward]}
