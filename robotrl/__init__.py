@@ -20,9 +20,10 @@ if TYPE_CHECKING:
     from robotrl.runs.run import Run, load, record_runs
     from robotrl.scoring.evaluation import evaluate
     from robotrl.scoring.sweep import sweep
+    from robotrl.sim.controls import ControlMap
     from robotrl.sim.curriculum import Levels, Ramp
     from robotrl.sim.servos import Servos
-    from robotrl.sim.task import Task
+    from robotrl.sim.task import Marker, Task, View
     from robotrl.sources.gymnasium_views import make_env, make_vec_env
     from robotrl.studies.compare import compare
     from robotrl.studies.reporting import report
@@ -33,7 +34,9 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "Agent",
+    "ControlMap",
     "Levels",
+    "Marker",
     "Picking",
     "Policy",
     "Ramp",
@@ -42,6 +45,7 @@ __all__ = [
     "Run",
     "Servos",
     "Task",
+    "View",
     "Walking",
     "check",
     "compare",
@@ -65,7 +69,9 @@ __all__ = [
 # Loaded on first use: torch and MuJoCo take over a second to import.
 _HOMES = {
     "Agent": "agents.agent",
+    "ControlMap": "sim.controls",
     "Levels": "sim.curriculum",
+    "Marker": "sim.task",
     "Picking": "robots.picking",
     "Policy": "policy.policy",
     "Ramp": "sim.curriculum",
@@ -73,6 +79,7 @@ _HOMES = {
     "Run": "runs.run",
     "Servos": "sim.servos",
     "Task": "sim.task",
+    "View": "sim.task",
     "Walking": "robots.walking",
     "check": "audit.tasks",
     "compare": "studies.compare",

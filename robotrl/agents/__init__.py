@@ -3,6 +3,7 @@
 from robotrl.agents.agent import Agent
 from robotrl.agents.critic import Critic
 from robotrl.agents.exploration import bound_penalty, entropy_bonus, epsilon_greedy
+from robotrl.agents.memory import check_batch, check_buffer
 from robotrl.agents.networks import (
     action_value_network,
     deterministic_policy,
@@ -10,12 +11,13 @@ from robotrl.agents.networks import (
     stochastic_policy,
 )
 from robotrl.agents.optimizer import SOAP, Adam, optimizer_for
-from robotrl.agents.replay import Replay
+from robotrl.agents.replay import Replay, Sample
 from robotrl.agents.returns import discounted_sums, generalized_advantages
-from robotrl.agents.rollouts import play_episodes, play_steps
+from robotrl.agents.rollouts import WARM_UP_STEPS, play_episodes, play_steps
 from robotrl.agents.scaling import RunningScale
 from robotrl.agents.settings import (
     AgentSettings,
+    ClassicSettings,
     GradientSettings,
     NetworkSettings,
     PolicyGradientSettings,
@@ -24,25 +26,32 @@ from robotrl.agents.step_size import StepSize
 from robotrl.agents.target import Target
 from robotrl.experience.stream import EnvStream, Transition
 from robotrl.policy.actions import ActionLayout
+from robotrl.policy.distributions import QValues
 
 __all__ = [
     "SOAP",
+    "WARM_UP_STEPS",
     "ActionLayout",
     "Adam",
     "Agent",
     "AgentSettings",
+    "ClassicSettings",
     "Critic",
     "EnvStream",
     "GradientSettings",
     "NetworkSettings",
     "PolicyGradientSettings",
+    "QValues",
     "Replay",
     "RunningScale",
+    "Sample",
     "StepSize",
     "Target",
     "Transition",
     "action_value_network",
     "bound_penalty",
+    "check_batch",
+    "check_buffer",
     "deterministic_policy",
     "discounted_sums",
     "entropy_bonus",

@@ -36,7 +36,7 @@ def stochastic_policy(
 
 
 def deterministic_policy(agent: Agent, squash: bool = False) -> PolicyNetwork:
-    """It gives the action itself, or else a score for each option, of which the best is taken."""
+    """It gives the action itself. For discrete actions, training samples and scoring does not."""
     actions = ActionLayout.of(agent.stream.env.single_action_space)
     if actions.levels:
         return _policy(agent, actions, "categorical", actions.size * actions.choices)

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from robotrl.catalog import TASKS
 from robotrl.core.errors import RobotrlError
 from robotrl.experience.episodes import given_terms
 from robotrl.experience.stream import EnvStream
+from robotrl.sim.randomization import Randomization
+from robotrl.sim.task import Task
 from robotrl.sources.source import MODEL_SUFFIXES, TaskLike, TaskSource
 
 _ROWS, _STEPS = 16, 300
@@ -29,8 +32,28 @@ def require_sound(source: TaskSource) -> list[str]:
 def _quick_audit(source: TaskSource) -> list[str]:
     if not source.task_class:
         return audit_foreign(source)
+    _refuse_stray_settings(source.task_class)
     require_repeating(source)
     return []
+
+
+def _refuse_stray_settings(task: type[Task]) -> None:
+    """A class attribute with a setting's name does nothing, unless the task's own code reads it."""
+    members = (
+        each for base in task.__mro__[: task.__mro__.index(Task)] for each in vars(base).values()
+    )
+    read = {name for each in members if hasattr(each, "__code__") for name in _names(each.__code__)}
+    for name in Randomization.model_fields.keys() - read:
+        if isinstance(value := getattr(task, name, None), int | float | tuple | list):
+            raise RobotrlError(
+                f"{task.__name__}.{name} = {value!r} would do nothing there. It is a setting: "
+                "declare it, with its type, inside `class Settings(robotrl.Task.Settings)`."
+            )
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*inner)
 
 
 def check(task: TaskLike, task_settings: Mapping[str, Any] | None = None) -> Audit:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.linalg import norm
 from pydantic import Field
 
+from robotrl.core.errors import RobotrlError
 from robotrl.robots.arm import Arm
 from robotrl.robots.rewards import near, weighted
 from robotrl.robots.scene import name_everything, robot_root, set_home
@@ -73,7 +74,9 @@ class Picking(Task):
         name_everything(spec)
         model = compile_spec(spec, self.model_path)
         self.arm = arm = Arm.of(model)
-        self.subject = model.body(arm.hand).name
+        if type(self).contact_parts or self.servos:
+            raise RobotrlError("A Picking task finds its own contact_parts and servos.")
+        self.subject = self.subject or model.body(arm.hand).name
         self.contact_parts = [model.body(finger).name for finger in arm.fingers]
         for at in arm.actuators[~position_servos(model)[arm.actuators]].tolist():
             limit = torque_limits(model)[at]
@@ -84,7 +87,7 @@ class Picking(Task):
             spec.actuators[at].dynprm[0] = _GLIDE_SECONDS
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         if self.in_training:
-            simplify_arm(spec, compile_spec(spec, self.model_path), arm)
+            simplify_arm(spec, compile_spec(spec, self.model_path), arm, self.control_period)
         self.table = set_table(spec, model, arm, self.settings.tolerance)
         home = arm.point_down_at(model, self.table.middle - 0.17 * arm.length * _DOWN)
         set_home(spec, np.r_[home, spec.body("cube").pos, 1, 0, 0, 0])

@@ -19,10 +19,14 @@ _SLIGHT_FRICTION = 0.02  # of a joint's torque limit
 
 
 def simplify_walker(
-    spec: mujoco.MjSpec, model: mujoco.MjModel, standing: mujoco.MjData, legs: Sequence[Leg]
+    spec: mujoco.MjSpec,
+    model: mujoco.MjModel,
+    standing: mujoco.MjData,
+    legs: Sequence[Leg],
+    period: float,
 ) -> np.ndarray:
     """Only the soles collide, and what is no leg is rigid. Returns the standing pose's qpos."""
-    _lighten(spec, model, np.concatenate([leg.geoms for leg in legs]))
+    _lighten(spec, model, np.concatenate([leg.geoms for leg in legs]), period)
     for joint, limit in zip(model.actuator_trnid[:, 0], torque_limits(model), strict=True):
         if spec.joints[joint].frictionloss < _SLIGHT_FRICTION * limit < np.inf:
             spec.joints[joint].frictionloss = 0
@@ -36,9 +40,9 @@ def simplify_walker(
     return np.delete(standing.qpos, model.jnt_qposadr[held])
 
 
-def simplify_arm(spec: mujoco.MjSpec, model: mujoco.MjModel, arm: Arm) -> None:
+def simplify_arm(spec: mujoco.MjSpec, model: mujoco.MjModel, arm: Arm, period: float) -> None:
     """Only the hand and its fingers collide. Each is one box, and a finger's is as its tip."""
-    _lighten(spec, model, np.zeros(0, int))
+    _lighten(spec, model, np.zeros(0, int), period)
     data, solid = at_home(model), colliding_geoms(model)
     axes = data.xmat[arm.hand].reshape(3, 3) @ arm.axes
     for body in dict.fromkeys((*arm.fingers, model.body_parentid[arm.fingers[0]])):
@@ -57,7 +61,7 @@ def simplify_arm(spec: mujoco.MjSpec, model: mujoco.MjModel, arm: Arm) -> None:
         box.friction = model.geom_friction[geoms].max(axis=0)
 
 
-def _lighten(spec: mujoco.MjSpec, model: mujoco.MjModel, kept: np.ndarray) -> None:
+def _lighten(spec: mujoco.MjSpec, model: mujoco.MjModel, kept: np.ndarray, period: float) -> None:
     """Of the robot's geoms, only those `kept` collide. The physics takes long, cheap steps."""
     root, dropped = robot_root(model), set()
     for geom in spec.geoms:
@@ -67,7 +71,9 @@ def _lighten(spec: mujoco.MjSpec, model: mujoco.MjModel, kept: np.ndarray) -> No
     for pair in [p for p in spec.pairs if {p.geomname1, p.geomname2} & dropped]:
         spec.delete(pair)
     spec.compiler.discardvisual = True
-    spec.option.timestep = max(TIMESTEP, spec.option.timestep)
+    # The control period must come out as it does in the full model's steps.
+    dt = max(1, round(period / (step := model.opt.timestep))) * step
+    spec.option.timestep = max(step, dt / np.ceil(dt / TIMESTEP - 1e-6))
     _fold_damping(spec, model)
     spec.option.impratio = min(spec.option.impratio, 10)  # more only slows the solver
     spec.option.tolerance, spec.option.ls_iterations = 1e-4, 8

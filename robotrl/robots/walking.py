@@ -1,11 +1,13 @@
 """Any robot with legs follows commands, from an IMU and its joint encoders alone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import mujoco
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
+from robotrl.core.errors import RobotrlError
 from robotrl.core.settings import Range
 from robotrl.robots.commands import STEERING_HELP, Commands
 from robotrl.robots.gait import COMMAND, FELT_SPEED, STATE_SIZE, VIGOUR
@@ -126,13 +128,21 @@ class Walking(Task):
         standing = stand(model, legs)
         found = Sizes.of(model, standing, legs)._asdict()
         self.sizes = Sizes(**{name: getattr(self, name, None) or found[name] for name in found})
-        self.subject = self.base = model.body(base).name
-        self.contact_parts = [model.body(leg.foot).name for leg in legs]
-        self.servos = leg_servos(model, standing, legs, self.sizes.stiffness, self.action_scale)
+        if type(self).contact_parts:
+            raise RobotrlError("A Walking task's contact_parts are its feet. Name those in `feet`.")
+        self.base, self.contact_parts = (
+            model.body(base).name,
+            [model.body(leg.foot).name for leg in legs],
+        )
+        self.subject = self.subject or self.base
+        servos = leg_servos(model, standing, legs, self.sizes.stiffness, self.action_scale)
+        self.servos = replace(type(self).servos or servos, joints=servos.joints)
         if joint_reflection(model, self.servos.moved(model)):
             self.left_right = {**_LEFT_RIGHT, **(type(self).left_right or {})}
-        light = self.in_training
-        set_home(spec, simplify_walker(spec, model, standing, legs) if light else standing.qpos)
+        home = standing.qpos
+        if self.in_training:
+            home = simplify_walker(spec, model, standing, legs, self.control_period)
+        set_home(spec, home)
         self.servos = self.servos.only({joint.name for joint in spec.joints})
 
     def setup(self) -> None:
@@ -152,6 +162,7 @@ class Walking(Task):
         self.velocity = self.variable(3)  # forward, left and up
         self.motion = self.variable(3)  # forward, left and turn, smoothed
         self.height = self.variable()
+        self._last_arrived = self.variable(len(self._moved))  # the action, after any delay
 
     def reset(self, rows: np.ndarray) -> None:
         slack = self.random.uniform(rows, -0.03, 0.03, len(self._angles))
@@ -166,7 +177,8 @@ class Walking(Task):
             self.gait_state, seen["gyro"], seen["gravity"], speeds
         )
         # A policy could otherwise shake a joint at every step, and come to rely on that.
-        self.sim.ctrl[:] = self.controls((action + self.previous_action) / 2) + steps
+        self.sim.ctrl[:] = self.controls((action + self._last_arrived) / 2) + steps
+        self._last_arrived = action
 
     def update(self, rows: Rows) -> None:
         self.footing.update(rows)

@@ -135,8 +135,11 @@ def resume(
     code = {name: folder.read_class(name) for name in record.code}
     algorithm, settings = opened(record.algo, record.settings, code)
     source = record.task.replaced_by(task, folder.read_bundle()) if task else run.source
-    if task:
-        record.task.check_unchanged(source)
+    if task and not record.task.is_unchanged(source):
+        raise RobotrlError(
+            f"{source.name} is not the task that this run trained on. To begin a new run from its "
+            "weights, use train's --start-from."
+        )
     budget = None
     if steps is not None or seconds is not None:
         budget = Budget.parse({"steps": steps, "seconds": seconds}, "budget")

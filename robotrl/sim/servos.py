@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import filter as filter_names
 from fnmatch import fnmatchcase
 from typing import Self
 
@@ -42,7 +43,7 @@ class Servos:
     def only(self, joints: Collection[str]) -> Self:
         """Without the gains that are given by name for any other joint."""
         kp, kd = (
-            {name: gains[name] for name in gains if name in joints}
+            {name: gains[name] for name in gains if name in joints or filter_names(joints, name)}
             if isinstance(gains, Mapping)
             else gains
             for gains in (self.kp, self.kd)

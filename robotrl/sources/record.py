@@ -73,9 +73,12 @@ class TaskRecord(CodeRecord, frozen=True):
         is_format_1 = self.chosen is None  # it took settings that could do nothing
         return dataclasses.replace(source, excused=frozenset(self.settings if is_format_1 else ()))
 
-    def check_unchanged(self, source: TaskSource) -> None:
+    def is_unchanged(self, source: TaskSource) -> bool:
         version = source.task_class.version if source.task_class else 0
-        if version != self.version or (self.probe and not agree(self.probe, probe(source))):
+        return version == self.version and (not self.probe or agree(self.probe, probe(source)))
+
+    def check_unchanged(self, source: TaskSource) -> None:
+        if not self.is_unchanged(source):
             today = self.id or "FILE.py:Name"
             raise CodeUnavailableError(
                 f"The task {self.name} has changed since this run was trained, so scores would "

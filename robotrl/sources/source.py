@@ -13,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from robotrl.bundles.bundle import load_object
-from robotrl.catalog import TASKS, task_class, tuned_defaults
+from robotrl.catalog import TASKS, task_class
 from robotrl.core.errors import RobotrlError, unknown
 from robotrl.core.limits import MAX_ENVS
 from robotrl.sim.task import Task
@@ -61,11 +61,6 @@ class TaskSource:
         if self.task_class:
             settings = self.task_class.Settings.parse(settings, self.name).model_dump(mode="json")
         return dataclasses.replace(self, settings=settings, excused=self.excused - changes.keys())
-
-    def tuned_settings(self, algo: str) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The task's defaults for all algorithms, and those for this one."""
-        defaults = tuned_defaults(self.task_class) if self.task_class else {}
-        return defaults.get("all", {}), defaults.get(algo, {})
 
     def task(self) -> Task:
         if not self.task_class:

@@ -236,3 +236,10 @@ def test_a_motor_without_a_range_is_named():
             super().__init__("./model.xml", 2, spaces.Box(-np.inf, np.inf, (2,), np.float64))
 
     assert "actuator free" in refusal(Puck)
+
+
+def test_a_setting_in_the_wrong_place_is_refused_unless_the_task_reads_it():
+    with pytest.raises(robotrl.RobotrlError, match="inside `class Settings"):
+        robotrl.train(task_on(SLIDER_XML, mass_scale=(0.8, 1.2)), steps=1, quiet=True)
+    reads = task_on(SLIDER_XML, mass_scale=2.0, reward=lambda self: {"pay": self.mass_scale})
+    assert not robotrl.check(reads).problems

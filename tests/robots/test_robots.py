@@ -157,3 +157,12 @@ def test_a_task_must_look_alike_in_training_and_when_scored():
     task = task_on(SLIDER_XML, observe=lambda self: np.tile(self.sim.qpos, 1 + self.in_training))
     with pytest.raises(RobotrlError, match="in_training"):
         robotrl.train(task, steps=1, quiet=True)
+
+
+def test_a_subclass_keeps_its_servos_and_trains_at_the_period_that_is_scored():
+    servos = robotrl.Servos(kp={"*": 30, "*_shin": 50}, kd=1)
+    walk = on(robotrl.Walking, write_urdf_dog(), servos=servos, control_period=0.025)
+    scored, trained = walk(), walk()
+    trained.in_training = True
+    assert started(trained).dt == pytest.approx(started(scored).dt) == 0.024
+    assert list(trained.sim.model.actuator_gainprm[:3, 0]) == [30, 30, 50]
