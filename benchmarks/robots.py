@@ -1,4 +1,4 @@
-"""Menagerie's robots, from the unedited starter to a judged controller: `robots.py [NAME ...]`.
+"""Menagerie's robots, from the unedited starter to a judged controller: `robots.py [NAME|SEED ...]`.
 
 A walker is judged through its ONNX file, on its unmodified scene. `sb3` as a name runs the race
 with SB3's PPO on the Go1.
@@ -18,7 +18,7 @@ from robotrl.starter.writing import write_starter
 FASTEST = {"unitree_go1": 1, "unitree_g1": 0.5, "unitree_h1": 0.5, "berkeley_humanoid": 0.5}  # m/s
 ARM = "franka_emika_panda"
 HARDER = {"mass": 1.3, "friction": 0.4, "delay": 0.04, "shove": 1, "rough": 0.05}
-BUDGETS = 10, 20, 40, 80, 160  # seconds
+BUDGETS = 15, 30, 60, 120  # seconds
 
 
 def train(robot, seed, algo="ppo", **settings):
@@ -40,7 +40,7 @@ def result(robot, seed):
     row = {"seed": seed, "steps": f"{run.steps:,}", "seconds": f"{run.seconds:.0f}"}
     if robot == ARM:
         score = run.evaluate(200)
-        return row | {"success": score.success_rate} | score.measures
+        return row | {"success": score.success_rate, "lifted": score.measures["lifted"]}
     judged = judge_of(run, robot, seed)
     row |= judged()
     if robot == "unitree_go1":
@@ -61,9 +61,10 @@ def race(algo, seed):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or [*FASTEST, ARM, "sb3"]:
+    seeds = [int(word) for word in sys.argv[1:] if word.isdigit()] or SEEDS[:3]
+    for name in [word for word in sys.argv[1:] if not word.isdigit()] or [*FASTEST, ARM, "sb3"]:
         if name == "sb3":
-            rows = [race(algo, seed) for seed in SEEDS[:3] for algo in ("ppo", "sb3-ppo")]
+            rows = [race(algo, seed) for seed in seeds for algo in ("ppo", "sb3-ppo")]
             show("Commands that the Go1 follows, by training time", rows)
         else:
-            show(name, [result(name, seed) for seed in SEEDS[:3]])
+            show(name, [result(name, seed) for seed in seeds])

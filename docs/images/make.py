@@ -21,7 +21,7 @@ from robotrl.video.filming import film
 from robotrl.video.playback import Playback
 
 sys.path.append("benchmarks")
-from common import OUT, SEEDS, menagerie_scene
+from common import OUT, menagerie_scene
 
 PANEL, STEPS = (480, 320), 150_000
 MOMENTS = {"CliffStop-v0": 0.97, "ArmPush-v0": 0.5}  # the share of the episode to show
@@ -89,7 +89,9 @@ def bug(folder):
 
 
 def robots(_):
-    runs = {name: robotrl.load(OUT / f"{robot}-ppo-{SEEDS[0]}") for name, robot in ROBOTS.items()}
+    runs = {
+        name: robotrl.load(min(OUT.glob(f"{robot}-ppo-????"))) for name, robot in ROBOTS.items()
+    }
     titled = [(name, first_episode(run)) for name, run in runs.items()]
     thin(film(titled, Path("videos/robots.gif"), (840, 520), longest=4))
 

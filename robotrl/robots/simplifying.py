@@ -12,7 +12,8 @@ from robotrl.robots.scene import chain, robot_root
 from robotrl.sim.model import colliding_geoms
 from robotrl.sim.servos import torque_limits
 
-TIMESTEP = 0.01
+_TIMESTEP = 0.01
+_TIMESTEP_ON_TWO_LEGS = 0.005  # longer steps hide a tremor that a balancing policy then has
 _FOLDED = 0.6  # about a half is exact for slight damping, and over a half is stable for any
 _FINGERTIP = 0.25  # its length, over the gripper's opening
 _SLIGHT_FRICTION = 0.02  # of a joint's torque limit
@@ -26,7 +27,8 @@ def simplify_walker(
     period: float,
 ) -> np.ndarray:
     """Only the soles collide, and what is no leg is rigid. Returns the standing pose's qpos."""
-    _lighten(spec, model, np.concatenate([leg.geoms for leg in legs]), period)
+    longest = _TIMESTEP_ON_TWO_LEGS if len(legs) == 2 else _TIMESTEP
+    _lighten(spec, model, np.concatenate([leg.geoms for leg in legs]), period, longest)
     for joint, limit in zip(model.actuator_trnid[:, 0], torque_limits(model), strict=True):
         if spec.joints[joint].frictionloss < _SLIGHT_FRICTION * limit < np.inf:
             spec.joints[joint].frictionloss = 0
@@ -42,7 +44,7 @@ def simplify_walker(
 
 def simplify_arm(spec: mujoco.MjSpec, model: mujoco.MjModel, arm: Arm, period: float) -> None:
     """Only the hand and its fingers collide. Each is one box, and a finger's is as its tip."""
-    _lighten(spec, model, np.zeros(0, int), period)
+    _lighten(spec, model, np.zeros(0, int), period, _TIMESTEP)
     data, solid = at_home(model), colliding_geoms(model)
     axes = data.xmat[arm.hand].reshape(3, 3) @ arm.axes
     for body in dict.fromkeys((*arm.fingers, model.body_parentid[arm.fingers[0]])):
@@ -61,7 +63,9 @@ def simplify_arm(spec: mujoco.MjSpec, model: mujoco.MjModel, arm: Arm, period: f
         box.friction = model.geom_friction[geoms].max(axis=0)
 
 
-def _lighten(spec: mujoco.MjSpec, model: mujoco.MjModel, kept: np.ndarray, period: float) -> None:
+def _lighten(
+    spec: mujoco.MjSpec, model: mujoco.MjModel, kept: np.ndarray, period: float, longest: float
+) -> None:
     """Of the robot's geoms, only those `kept` collide. The physics takes long, cheap steps."""
     root, dropped = robot_root(model), set()
     for geom in spec.geoms:
@@ -73,7 +77,7 @@ def _lighten(spec: mujoco.MjSpec, model: mujoco.MjModel, kept: np.ndarray, perio
     spec.compiler.discardvisual = True
     # The control period must come out as it does in the full model's steps.
     dt = max(1, round(period / (step := model.opt.timestep))) * step
-    spec.option.timestep = max(step, dt / np.ceil(dt / TIMESTEP - 1e-6))
+    spec.option.timestep = max(step, dt / np.ceil(dt / longest - 1e-6))
     _fold_damping(spec, model)
     spec.option.impratio = min(spec.option.impratio, 10)  # more only slows the solver
     spec.option.tolerance, spec.option.ls_iterations = 1e-4, 8

@@ -21,6 +21,7 @@ class Sizes(NamedTuple):
     stride_rate: float
     step_height: float
     command_limits: tuple[float, float, float]
+    action_scale: float
     leg_length: float
 
     @classmethod
@@ -39,6 +40,7 @@ class Sizes(NamedTuple):
             stride_rate=_rounded((0.47 if is_biped else 0.45) * pace / length),
             step_height=_rounded((0.11 if is_biped else 0.27) * length),
             command_limits=(_rounded(forward), _rounded(0.6 * forward), 0.8 if is_biped else 1.0),
+            action_scale=0.3 if is_biped else 0.5,
             leg_length=float(length),
         )
 

@@ -84,8 +84,8 @@ class Walking(Task):
     stride_rate: float | None = None  # strides a second
     step_height: float | None = None  # metres
     command_limits: tuple[float, float, float] | None = None
+    action_scale: float | None = None  # radians that the policy can add to a joint's target
 
-    action_scale = 0.5  # radians
     weights: Mapping[str, float] = {
         "speed": 1.5,
         "turn": 1.0,
@@ -135,7 +135,7 @@ class Walking(Task):
             [model.body(leg.foot).name for leg in legs],
         )
         self.subject = self.subject or self.base
-        servos = leg_servos(model, standing, legs, self.sizes.stiffness, self.action_scale)
+        servos = leg_servos(model, standing, legs, self.sizes.stiffness, self.sizes.action_scale)
         self.servos = replace(type(self).servos or servos, joints=servos.joints)
         if joint_reflection(model, self.servos.moved(model)):
             self.left_right = {**_LEFT_RIGHT, **(type(self).left_right or {})}
