@@ -1,4 +1,4 @@
-"""Menagerie's robots, from the unedited starter to a judged controller: `robots.py [NAME|SEED ...]`.
+"""Menagerie's robots, from an unedited starter to a verdict: `robots.py [NAME|SEED ...]`.
 
 A walker is judged through its ONNX file, on its unmodified scene. `sb3` as a name runs the race
 with SB3's PPO on the Go1.
@@ -18,7 +18,7 @@ from robotrl.starter.writing import write_starter
 FASTEST = {"unitree_go1": 1, "unitree_g1": 0.5, "unitree_h1": 0.5, "berkeley_humanoid": 0.5}  # m/s
 ARM = "franka_emika_panda"
 HARDER = {"mass": 1.3, "friction": 0.4, "delay": 0.04, "shove": 1, "rough": 0.05}
-BUDGETS = 15, 30, 60, 120  # seconds
+BUDGETS = 30, 60, 120  # seconds
 
 
 def train(robot, seed, algo="ppo", **settings):
@@ -48,23 +48,27 @@ def result(robot, seed):
     return row
 
 
-def race(algo, seed):
-    """Fresh runs with ever longer budgets, until one follows 95% of commands and never falls."""
-    row = {"algorithm": algo, "seed": seed}
-    for seconds in BUDGETS:
+def race(seed):
+    """`ppo` gets ever longer budgets until it meets the goal. SB3 then gets twice as long."""
+
+    def attempt(algo, seconds):
         run = train("unitree_go1", seed, algo, seconds=seconds)
         figures = judge_of(run, "unitree_go1", seed)()
-        row[f"{seconds} s"] = f"{figures['followed']:.0%}, {figures['falls']:.0%} falls"
-        if figures["followed"] >= 0.95 and figures["falls"] < 0.01:
+        return {"seed": seed, "algorithm": algo, "seconds": seconds, "steps": run.steps} | figures
+
+    rows = []
+    for seconds in BUDGETS:
+        rows.append(attempt("ppo", seconds))
+        if rows[-1]["followed"] >= 0.95 and rows[-1]["falls"] < 0.01:
             break
-    return row
+    return [*rows, attempt("sb3-ppo", 2 * seconds)]
 
 
 if __name__ == "__main__":
     seeds = [int(word) for word in sys.argv[1:] if word.isdigit()] or SEEDS[:3]
     for name in [word for word in sys.argv[1:] if not word.isdigit()] or [*FASTEST, ARM, "sb3"]:
         if name == "sb3":
-            rows = [race(algo, seed) for seed in seeds for algo in ("ppo", "sb3-ppo")]
-            show("Commands that the Go1 follows, by training time", rows)
+            rows = [row for seed in seeds for row in race(seed)]
+            show("The race on the Go1", rows)
         else:
             show(name, [result(name, seed) for seed in seeds])

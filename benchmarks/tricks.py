@@ -6,7 +6,7 @@ from robotrl.runs.config import RunConfig
 
 TASK = "CliffCar-v0"
 LADDERS = {
-    ("reinforce", 400_000): [
+    ("reinforce", 300_000): [
         ("normalize_observations",),
         ("baseline", "scale_rewards"),
         ("target_kl", "decay", "max_grad_norm", "momentum"),
@@ -36,7 +36,7 @@ def ladder(algo, steps, tricks):
 
 
 if __name__ == "__main__":
-    classic = [("CartPole-v1", algo, {"classic": True}) for algo in ("reinforce", "dqn")]
+    classic = [("CartPole-v1", algo, {"classic": True, "steps": 300_000}) for algo in ("reinforce", "dqn")]
     show("The textbook on CartPole-v1, where 475 is solved", final_results(classic, SEEDS[:3]))
     for (algo, steps), tricks in LADDERS.items():
         show(f"{algo} on {TASK}", ladder(algo, steps, tricks))

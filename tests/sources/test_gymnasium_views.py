@@ -57,7 +57,7 @@ def test_each_row_is_drawn_as_its_single_env_is():
     batch = robotrl.make_vec_env("CliffCar-v0", 2, **options)
     single = robotrl.make_env("CliffCar-v0", **options)
     batch.reset(seed=0), single.reset(seed=1)
-    first, second = batch.render()
+    first, second = batch.render()  # a frame for each env, as RecordVideo needs
     assert np.array_equal(second, single.render()) and not np.array_equal(first, second)
     batch.close(), single.close()
 
