@@ -36,7 +36,9 @@ def ladder(algo, steps, tricks):
 
 
 if __name__ == "__main__":
-    classic = [("CartPole-v1", algo, {"classic": True, "steps": 300_000}) for algo in ("reinforce", "dqn")]
+    classic = [
+        ("CartPole-v1", algo, {"classic": True, "steps": 300_000}) for algo in ("reinforce", "dqn")
+    ]
     show("The textbook on CartPole-v1, where 475 is solved", final_results(classic, SEEDS[:3]))
     for (algo, steps), tricks in LADDERS.items():
         show(f"{algo} on {TASK}", ladder(algo, steps, tricks))

@@ -10,6 +10,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageSequence
 
@@ -25,13 +26,19 @@ from common import OUT, menagerie_scene
 
 PANEL, STEPS = (480, 320), 150_000
 MOMENTS = {"CliffStop-v0": 0.97, "ArmPush-v0": 0.5}  # the share of the episode to show
-ROBOTS = {
-    "Go1": "unitree_go1",
-    "G1": "unitree_g1",
-    "H1": "unitree_h1",
-    "Berkeley Humanoid": "berkeley_humanoid",
-    "Panda": "franka_emika_panda",
+ROBOTS = {  # and the camera's distance
+    "Go1": ("unitree_go1", 1.45),
+    "G1": ("unitree_g1", 2.7),
+    "H1": ("unitree_h1", 3.5),
+    "Berkeley Humanoid": ("berkeley_humanoid", 1.75),
+    "Panda": ("franka_emika_panda", 1.5),
 }
+
+
+def labelled(picture, text, size):
+    outline = {"stroke_width": 2, "stroke_fill": "#1b2330"}
+    ImageDraw.Draw(picture).text((12, 8), text, "white", font_size=size, **outline)
+    return picture
 
 
 def first_episode(run):
@@ -59,9 +66,7 @@ def gallery(folder):
             stages = {"untrained": run.snapshot(0), f"after {run.seconds:.0f} s of training": run}
             titled = [(label, first_episode(each)) for label, each in stages.items()]
             thin(film(titled, Path("videos/cliff_car.gif"), (640, 260), longest=5.6))
-        picture = still(run, MOMENTS.get(task, 0.3))
-        outline = {"stroke_width": 2, "stroke_fill": "#1b2330"}
-        ImageDraw.Draw(picture).text((12, 8), task, "white", font_size=20, **outline)
+        picture = labelled(still(run, MOMENTS.get(task, 0.3)), task, 20)
         sheet.paste(picture, (at % 3 * PANEL[0], at // 3 * PANEL[1]))
     sheet.save("docs/images/tasks.jpg", quality=88)
 
@@ -89,11 +94,18 @@ def bug(folder):
 
 
 def robots(_):
-    runs = {
-        name: robotrl.load(min(OUT.glob(f"{robot}-ppo-????"))) for name, robot in ROBOTS.items()
-    }
-    titled = [(name, first_episode(run)) for name, run in runs.items()]
-    thin(film(titled, Path("videos/robots.gif"), (840, 520), longest=4))
+    size, times, strips = (200, 250), np.arange(38) * 0.08, []
+    for name, (robot, distance) in ROBOTS.items():
+        trajectory = first_episode(robotrl.load(min(OUT.glob(f"{robot}-ppo-????"))))
+        camera = Camera.of({"distance": distance})
+        with closing(Playback.of(trajectory, (2 * size[0], 2 * size[1]), camera)) as playback:
+            shown = [playback.picture(min(time, playback.seconds)).reduce(2) for time in times]
+        strips.append([labelled(picture, name, 16) for picture in shown])
+    first, *rest = (
+        Image.fromarray(np.hstack(row)).quantize(96, Image.Quantize.FASTOCTREE)
+        for row in zip(*strips, strict=True)
+    )
+    first.save("videos/robots.gif", save_all=True, append_images=rest, duration=80, loop=0)
 
 
 if __name__ == "__main__":

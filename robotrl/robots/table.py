@@ -9,7 +9,7 @@ from robotrl.robots.arm import Arm
 from robotrl.robots.kinematics import at_home, to_world
 from robotrl.robots.scene import add_floor, robot_root
 
-_WOOD, _CUBE, _GOAL = (0.72, 0.58, 0.42, 1), (0.9, 0.25, 0.2, 1), (0.1, 0.8, 0.4, 0.35)
+_WOOD, _CUBE, _GOAL = (0.45, 0.34, 0.24, 1), (0.9, 0.25, 0.2, 1), (0.1, 0.8, 0.4, 0.35)
 _TOUCHES_ALL = {"contype": 2**31 - 1, "conaffinity": 2**31 - 1}
 _BOX = mujoco.mjtGeom.mjGEOM_BOX
 

@@ -158,6 +158,8 @@ class Walking(Task):
         self._weight = base.subtreemass[0] * np.linalg.norm(model.opt.gravity)
         floor = np.mean([leg.place(standing)[2] - leg.radius for leg in legs])
         self.home_height = float(standing.xpos[base.id, 2] - floor)
+        top = standing.geom_xpos[model.body_rootid[model.geom_bodyid] == base.id, 2].max()
+        self._overhead = top - standing.xpos[base.id, 2] + 0.2 * self.home_height + 0.07
         self.gait_state = self.variable(STATE_SIZE)
         self.velocity = self.variable(3)  # forward, left and up
         self.motion = self.variable(3)  # forward, left and turn, smoothed
@@ -259,7 +261,7 @@ class Walking(Task):
         return View(lookat, 3.6 * self.home_height + 0.3, 125, -14)
 
     def markers(self) -> list[Marker]:
-        above = self.subject_position() + np.array([0, 0, 0.75 * self.home_height])
+        above = self.subject_position() + np.array([0, 0, self._overhead])
         return self.commands.markers(above, self._heading(), 0.3 + 0.4 * self.home_height)
 
     def caption(self) -> list[str]:
