@@ -45,7 +45,7 @@ def main(kills=50):
             algo: robotrl.train(
                 "CliffCar-v0", algo, out=Path(folder, algo), quiet=True, **SETTINGS, **OWN[algo]
             )
-            for algo in OWN
+            for algo in list(OWN)[:kills]
         }
         algos = [list(OWN)[at % len(OWN)] for at in range(kills)]
         moments = [chance.uniform(0, 0.9 * wholes[algo].seconds) for algo in algos]

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -12,6 +13,13 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 torch.set_num_threads(1)
+# Two test processes share the machine, so one core each is quickest. Some tests ask for more.
+os.environ.update(LOKY_MAX_CPU_COUNT="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that collections skip all that the libraries have made
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

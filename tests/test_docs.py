@@ -50,7 +50,6 @@ def in_a_hurry(monkeypatch):
         return film(takes, path, *more, **options | {"longest": 0.1})
 
     monkeypatch.setattr(Settings, "parse", classmethod(hurried))
-    monkeypatch.setattr("robotrl.studies.local.usable_cores", lambda: 1)  # workers start slowly
     monkeypatch.setattr(filming, "film", briefly)
     monkeypatch.setattr("robotrl.reports.gallery.film_clips", lambda *_: [])
 

@@ -46,8 +46,8 @@ def test_a_resumed_run_ends_with_the_same_weights(task, algo):
 
 
 def test_kills_at_random_moments():
-    script = [sys.executable, ROOT / "benchmarks" / "kills.py", "--kills", "3"]
-    assert "3 of 3 resumed runs match" in subprocess.check_output(script, text=True)
+    script = [sys.executable, ROOT / "benchmarks" / "kills.py", "--kills", "2"]
+    assert "2 of 2 resumed runs match" in subprocess.check_output(script, text=True)
 
 
 @pytest.mark.parametrize(

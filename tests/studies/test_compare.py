@@ -48,7 +48,7 @@ FUSED = (
 
 def compare(config, out="study", **more):
     return robotrl.compare(
-        config=config, out=out, videos=False, quiet=True, **{"workers": 1} | more
+        config=config, out=out, videos=False, quiet=True, **more
     )
 
 
@@ -183,7 +183,7 @@ def test_two_ray_nodes_give_the_same_scores_though_a_worker_is_killed(
         cluster.add_node(**node)
         (project / "fuse").touch()
         study = compare(
-            project / "study.toml", backend="ray", workers=None, address=cluster.address
+            project / "study.toml", backend="ray", address=cluster.address
         )
     finally:
         cluster.shutdown()

@@ -41,6 +41,7 @@ def check_the_parts(page, folder, study, is_narrow):
 
 
 def test_a_moved_report_plays_and_seeks_offline_and_names_stay_text(monkeypatch):
+    monkeypatch.setattr("robotrl.video.playback.AFTERMATH_SECONDS", 0.2)  # drawing is slow
     variants = {NASTY: {"algo": "ppo", "num_envs": 4}, "dqn": {"num_envs": 4}}
     plan = {
         "variants": variants,

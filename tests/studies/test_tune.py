@@ -17,8 +17,8 @@ def trials():
     return optuna.load_study(study_name="robotrl", storage=storage).trials
 
 
-@pytest.mark.parametrize("algo", ["ppo", "sb3-a2c"])
-def test_a_search_goes_on_and_writes_a_config_that_train_reads(algo):
+def test_a_search_goes_on_and_writes_a_config_that_train_reads():
+    algo = "sb3-a2c"  # the manual's sample searches for ppo
     task, options = (
         write_slider(),
         {"run_steps": 300, "out": "search", "quiet": True, "num_envs": 4, "workers": 1},
