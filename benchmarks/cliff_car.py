@@ -2,19 +2,19 @@
 
 import shutil
 
-from common import OUT, SEEDS, final_results, show
+from common import OUT, final_results, show
 
 import robotrl
 from robotrl.catalog import ALGORITHMS
 
 ours = [("CliffCar-v0", algo, {}) for algo in ("ppo", "dqn", "reinforce")]
-show("CliffCar with default settings, on 200 unseen roads", final_results(ours, SEEDS[:3]))
+show("CliffCar with default settings, on 200 unseen roads", final_results(ours, range(5)))
 
 shutil.rmtree(OUT / "cliff_car", ignore_errors=True)
 study = robotrl.compare(
     "CliffCar-v0",
     list(ALGORITHMS),
-    seeds=list(SEEDS[:6]),
+    seeds=5,
     seconds=20,
     snapshots=16,
     episodes=200,

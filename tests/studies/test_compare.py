@@ -47,9 +47,7 @@ FUSED = (
 
 
 def compare(config, out="study", **more):
-    return robotrl.compare(
-        config=config, out=out, videos=False, quiet=True, **more
-    )
+    return robotrl.compare(config=config, out=out, videos=False, quiet=True, **more)
 
 
 def scores(study):
@@ -182,9 +180,7 @@ def test_two_ray_nodes_give_the_same_scores_though_a_worker_is_killed(
     try:
         cluster.add_node(**node)
         (project / "fuse").touch()
-        study = compare(
-            project / "study.toml", backend="ray", address=cluster.address
-        )
+        study = compare(project / "study.toml", backend="ray", address=cluster.address)
     finally:
         cluster.shutdown()
     assert not (project / "fuse").exists() and scores(study) == scores(reference)
