@@ -12,7 +12,7 @@ demo: .venv/base.installed
 
 test: .venv/dev.installed
 	@sh .ci/system-packages $(OPENGL) $(BROWSER)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # The same tests, with the oldest versions that pyproject.toml allows.
 test-lowest: .venv/dev.installed
@@ -20,7 +20,7 @@ test-lowest: .venv/dev.installed
 	$(BIN)/python .ci/lowest.py > .venv/lowest.txt
 	$(PYTHON) -m venv .venv/lowest
 	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest.txt --editable ".[dev]"
-	.venv/lowest/bin/pytest -n 2 --dist loadfile
+	.venv/lowest/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

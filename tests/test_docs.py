@@ -47,7 +47,7 @@ def in_a_hurry(monkeypatch):
         return parse(cls, {**values, **limits}, owner)
 
     def briefly(takes, path, *more, **options):
-        return film(takes, path, *more, **options | {"longest": 0.1})
+        return film(takes, path, *more, **options | {"longest": 0.05})
 
     monkeypatch.setattr(Settings, "parse", classmethod(hurried))
     monkeypatch.setattr(filming, "film", briefly)

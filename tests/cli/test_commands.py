@@ -172,8 +172,3 @@ from robotrl.cli.main import run
 run(["--help"]), run(["train", "--help"])
 print({"torch", "mujoco", "scipy", "matplotlib"} & set(sys.modules))"""
     assert python(code).endswith("set()\n")
-
-
-def test_the_public_names_are_listed_and_each_can_be_had():
-    assert {"train", "Walking", "sweep"} <= set(robotrl.__all__) <= set(dir(robotrl))
-    assert all(getattr(robotrl, name).__name__ for name in robotrl.__all__ if name != "Range")

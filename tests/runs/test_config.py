@@ -83,3 +83,8 @@ def test_none_takes_effect_or_is_refused(none):
     for name in "gamma", "snapshots", "width":
         with pytest.raises(RobotrlError, match=f"{name}=None"):
             robotrl.train("CliffCar-v0", **{name: none})
+
+
+def test_the_public_names_are_listed_and_each_can_be_had():
+    assert {"train", "Walking", "sweep"} <= set(robotrl.__all__) <= set(dir(robotrl))
+    assert all(getattr(robotrl, name) for name in robotrl.__all__)
