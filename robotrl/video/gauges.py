@@ -56,7 +56,7 @@ def draw_gauges(
     width, height = (right - left + unit) / columns, (bottom - top) / rows
     for at, name in enumerate(names[: len(values)]):
         x, middle = left + width * (at // rows), top + height * (at % rows + 0.5)
-        label, figure = min(6 * unit, 0.45 * width), 6 * unit * (width > 20 * unit)
+        label, figure = min(6 * unit, 0.45 * width), 6.6 * unit * (width > 20 * unit)
         end = x + width - unit - figure
         bar = x + label, middle - 0.42 * unit, max(x + label, end), middle + 0.42 * unit
         write(pen, (x, x + label - 3), middle, legible(name), size, DIM)
