@@ -8,7 +8,7 @@ from pydantic import Field
 
 from robotrl.envs import coast
 from robotrl.envs.car import FULL_LOCK, Car
-from robotrl.envs.road import FINISH, LENGTH, START, centre_line, draw_headings, look_up
+from robotrl.envs.road import FINISH, LENGTH, START, centre_line, draw_headings, even, look_up
 from robotrl.sim.controls import ControlMap
 from robotrl.sim.random import Rows
 from robotrl.sim.task import Task, View
@@ -23,6 +23,7 @@ class CliffCar(Car):
     model_file = "cliff_car.xml"
     max_episode_steps = 300
     action_names = ("throttle", "steering")
+    bend_shape = staticmethod(even)
 
     class Settings(Task.Settings):
         width: float = Field(6.0, ge=2, le=12)  # metres
@@ -48,7 +49,8 @@ class CliffCar(Car):
         self.offset = self.variable()  # how far left of the centre line it is
 
     def reset(self, rows: np.ndarray) -> None:
-        direction = np.exp(1j * draw_headings(self.random, rows, self.settings.curviness))
+        headings = draw_headings(self.random, rows, self.settings.curviness, self.bend_shape)
+        direction = np.exp(1j * headings)
         self.direction[rows], self.centre[rows] = direction, centre_line(direction)
         room = self.settings.width / 2 - 1
         side, heading, speed = self.random.uniform(rows, [-0.5, -0.1, 6], [0.5, 0.1, 10], 3).T
@@ -61,11 +63,14 @@ class CliffCar(Car):
         self._lay_road(slice(None), self.distance + self.advance / 2)
 
     def _lay_road(self, rows: Rows, metres: np.ndarray) -> None:
-        metres = metres.clip(6, LENGTH - 7)[:, None]  # the box reaches 6 m each way
+        self.put_on_road("road", rows, metres.clip(6, LENGTH - 7)[:, None])  # it is 12 m long
+
+    def put_on_road(self, mocap_body: str, rows: Rows, metres: np.ndarray) -> None:
+        at = self.sim.model.body(mocap_body).mocapid[0]
         centre = look_up(self.centre, rows, metres)
         half_turn = np.sqrt(look_up(self.direction, rows, metres))
-        self.sim.data("mocap_pos")[rows, 0, :2] = centre.view(float)
-        self.sim.data("mocap_quat")[rows, 0, ::3] = half_turn.view(float)
+        self.sim.data("mocap_pos")[rows, at, :2] = centre.view(float)
+        self.sim.data("mocap_quat")[rows, at, ::3] = half_turn.view(float)
 
     def update(self, rows: Rows) -> None:
         """Find the nearest point of the centre line, starting from where it should be by now."""
@@ -124,27 +129,33 @@ class CliffCar(Car):
         chase = View(lookat, 10.5, np.angle(ahead, deg=True), -19)
         return self.watch_fall(chase, -75 * np.sign(self.offset))
 
+    def road(self) -> coast.Road:
+        """That of row 0."""
+        return coast.Road(self.centre[0], self.direction[0], self.settings.width)
+
     def decorate(self, spec: mujoco.MjSpec) -> None:
-        road = coast.Road(self.centre[0], self.direction[0], self.settings.width)
-        coast.add_cliff_road(spec, road)
-        coast.add_finish_line(spec, road, FINISH)
+        coast.add_cliff_road(spec, self.road())
+        coast.add_finish_line(spec, self.road(), FINISH)
 
     def draw_map(self, axes: "Axes") -> None:
-        coast.draw_map(
-            axes, coast.Road(self.centre[0], self.direction[0], self.settings.width), FINISH
-        )
+        coast.draw_map(axes, self.road(), FINISH)
 
 
-def scripted_driver(obs: np.ndarray, brakes_for_bends: bool = True) -> np.ndarray:
-    """A reference controller. It steers at the middle of the road and slows for bends."""
+def scripted_driver(
+    obs: np.ndarray, brakes_for_bends: bool = True, cornering: float = 6.0
+) -> np.ndarray:
+    """A reference controller. It steers at the middle of the road and slows for bends.
+
+    `cornering` is the sideways acceleration that it dares, in m/s².
+    """
     speed = obs[..., 0]
-    left, right = np.split(obs[..., 5:].astype(float).view(complex), 2, axis=-1)
+    left, right = np.split(obs[..., 5 : 5 + 4 * len(SIGHT)].astype(float).view(complex), 2, axis=-1)
     middle = (left + right) / 2
     # Pure pursuit: the arc from the rear axle through a point ahead.
     target = (middle[..., 1] + middle[..., 2]) / 2 + 1.1
     steering = np.arctan(2 * 2.2 * target.imag / np.abs(target) ** 2) / FULL_LOCK
     across = left - right
     curvature = np.abs(np.angle(across[..., 1:] / across[..., :-1])) / np.diff(SIGHT)
-    safe_speed = np.sqrt(6 / (curvature + 1e-3) + 2 * 3 * SIGHT[:-1]).min(axis=-1)
+    safe_speed = np.sqrt(cornering / (curvature + 1e-3) + 2 * 3 * SIGHT[:-1]).min(axis=-1)
     throttle = 0.3 * (safe_speed - speed) if brakes_for_bends else np.ones_like(speed)
     return np.clip(np.stack([throttle, steering], axis=-1), -1, 1).astype(np.float32)

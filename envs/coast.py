@@ -17,6 +17,7 @@ _WHITE, _BLACK, _YELLOW, _RED = (
     (0.9, 0.25, 0.15),
 )
 _ASPHALT, _GRASS, _FOAM = (0.3, 0.31, 0.34), (0.42, 0.6, 0.28), (0.62, 0.84, 0.88)
+_WATER = (0.22, 0.42, 0.62)
 _STRATA = [
     (0.84, 0.68, 0.5),
     (0.76, 0.55, 0.39),
@@ -99,6 +100,19 @@ def add_target_zone(spec: mujoco.MjSpec, road: Road, depth: float) -> None:
     for length, height, colour in (depth, 0.02, (0.3, 0.72, 0.42)), (0.2, 0.03, _RED):
         pos, size = (road.centre[-1].real - length / 2, 0, 0), (length / 2, road.width / 2, height)
         _add_geom(spec, colour, 0, type=mujoco.mjtGeom.mjGEOM_BOX, pos=pos, size=size)
+
+
+def add_wet_patches(spec: mujoco.MjSpec, road: Road, wet: np.ndarray) -> None:
+    """Water on the metres where `wet` is true. It lies under the road's paint."""
+    half = road.width / 2 - 0.05
+    _add_mesh(spec, _strip(road, half, -half, 0.007)[wet[:-1]], _WATER, 0.15)
+
+
+def draw_wet_patches(axes: "Axes", road: Road, wet: np.ndarray) -> None:
+    for patch in np.ma.clump_masked(np.ma.masked_where(wet, wet)):
+        left, right = road.beside(road.width / 2)[patch], road.beside(-road.width / 2)[patch]
+        outline = np.concatenate([left, right[::-1]])
+        axes.fill(outline.real, outline.imag, color=_WATER, alpha=0.5, lw=0)
 
 
 def draw_map(axes: "Axes", road: Road, finish: int) -> None:

@@ -1,5 +1,7 @@
 """Winding roads as tables of points a metre apart. Points in the plane are complex numbers."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from robotrl.sim.random import RowRandom, Rows
@@ -8,7 +10,19 @@ START, FINISH, LENGTH = 8, 208, 250  # metres along the road
 _BENDS, _BEND_SPACING, _FIRST_BEND = 6, 31, 20
 
 
-def draw_headings(random: RowRandom, rows: np.ndarray, curviness: float) -> np.ndarray:
+def even(along: np.ndarray) -> np.ndarray:
+    """How much of its turn a bend has made, at this share of its length. It is tightest midway."""
+    return along * along * (3 - 2 * along)
+
+
+def tightening(along: np.ndarray) -> np.ndarray:
+    """As `even`, for a bend that begins gently, and is tightest two thirds of the way round."""
+    return along * along * along * (4 - 3 * along)
+
+
+def draw_headings(
+    random: RowRandom, rows: np.ndarray, curviness: float, shape: Callable[..., np.ndarray]
+) -> np.ndarray:
     """Each road's heading at each metre, `(rows, LENGTH)`. It never doubles back on itself."""
     begin, length, swing, side = (
         random.uniform(rows, size=4 * _BENDS).reshape(-1, 4, _BENDS).swapaxes(0, 1)
@@ -20,7 +34,7 @@ def draw_headings(random: RowRandom, rows: np.ndarray, curviness: float) -> np.n
     after_bend[:, 0] = left_or_right[:, 0] * curviness * (0.6 + 0.35 * swing[:, 0])
     turns = np.diff(after_bend, prepend=0)
     done = np.clip((np.arange(LENGTH) - begin[..., None]) / length[..., None], 0, 1)
-    return np.einsum("rb,rbs->rs", turns, done * done * (3 - 2 * done))
+    return np.einsum("rb,rbs->rs", turns, shape(done))
 
 
 def centre_line(direction: np.ndarray) -> np.ndarray:

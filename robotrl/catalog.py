@@ -34,6 +34,9 @@ CUSTOM_TASKS = {
     "CliffCarPixels-v0": TaskEntry(
         "cliff_car_pixels:CliffCarPixels", 300, "the same road, from camera frames alone"
     ),
+    "CliffRace-v0": TaskEntry(
+        "cliff_race:CliffRace", 300, "the road against the clock, in rain and wind"
+    ),
     "CliffStop-v0": TaskEntry(
         "cliff_stop:CliffStop", 100, "brake close to the edge on unknown grip"
     ),
@@ -64,6 +67,7 @@ TASKS = CUSTOM_TASKS | GYMNASIUM_TASKS
 ALGORITHMS = {
     "ppo": AlgorithmEntry("agents.ppo:PPO", "clipped policy gradient with a critic (the default)"),
     "dqn": AlgorithmEntry("agents.dqn:DQN", "Q-learning over a grid of actions"),
+    "sac": AlgorithmEntry("agents.sac:SAC", "Q-learning with a Gaussian actor, for few steps"),
     "reinforce": AlgorithmEntry("agents.reinforce:Reinforce", "the classic policy gradient"),
     "sb3-ppo": AlgorithmEntry("baselines.algorithms:PPO", "Stable-Baselines3's PPO"),
     "sb3-a2c": AlgorithmEntry("baselines.algorithms:A2C", "Stable-Baselines3's A2C"),

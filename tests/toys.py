@@ -18,6 +18,7 @@ QUICK = {  # settings with which a few hundred steps include some updates
     "ppo": {"num_envs": 8, "rollout_steps": 32},
     "reinforce": {"num_envs": 4},
     "dqn": _EARLY,
+    "sac": _EARLY | {"steps_per_update": 32, "updates_after_failure": 2},
     "sb3-ppo": {"num_envs": 8, "n_steps": 32, "batch_size": 128},
     "sb3-a2c": {"num_envs": 8},
     "sb3-sac": _EARLY | {"train_freq": 8},

@@ -2,7 +2,7 @@
 
 from robotrl.agents.agent import Agent
 from robotrl.agents.critic import Critic
-from robotrl.agents.exploration import bound_penalty, entropy_bonus, epsilon_greedy
+from robotrl.agents.exploration import HeldNoise, bound_penalty, entropy_bonus, epsilon_greedy
 from robotrl.agents.memory import check_batch, check_buffer
 from robotrl.agents.networks import (
     action_value_network,
@@ -17,10 +17,14 @@ from robotrl.agents.rollouts import WARM_UP_STEPS, play_episodes, play_steps
 from robotrl.agents.scaling import RunningScale
 from robotrl.agents.settings import (
     AgentSettings,
+    BatchSize,
     ClassicSettings,
+    EnvCount,
+    ExplorationSettings,
     GradientSettings,
     NetworkSettings,
     PolicyGradientSettings,
+    Widths,
 )
 from robotrl.agents.step_size import StepSize
 from robotrl.agents.target import Target
@@ -35,10 +39,14 @@ __all__ = [
     "Adam",
     "Agent",
     "AgentSettings",
+    "BatchSize",
     "ClassicSettings",
     "Critic",
+    "EnvCount",
     "EnvStream",
+    "ExplorationSettings",
     "GradientSettings",
+    "HeldNoise",
     "NetworkSettings",
     "PolicyGradientSettings",
     "QValues",
@@ -48,6 +56,7 @@ __all__ = [
     "StepSize",
     "Target",
     "Transition",
+    "Widths",
     "action_value_network",
     "bound_penalty",
     "check_batch",

@@ -39,6 +39,11 @@ class Agent(ABC):
         return dict(values)
 
     @classmethod
+    def fits_gamma(cls) -> bool:
+        """Whether its default discount follows the task. One that it chose itself stays."""
+        return cls.Settings.model_fields["gamma"].default == AgentSettings().gamma
+
+    @classmethod
     def configure(
         cls, tuned: Mapping[str, object], given: Mapping[str, object], owner: str
     ) -> AgentSettings:

@@ -9,6 +9,7 @@ from torch import Tensor
 from robotrl.agents.agent import Agent
 from robotrl.agents.networks import architecture
 from robotrl.agents.optimizer import optimizer_for
+from robotrl.agents.returns import generalized_advantages
 from robotrl.agents.settings import PolicyGradientSettings
 from robotrl.core.state import State, prefixed, section
 from robotrl.experience.stream import Transition
@@ -20,6 +21,8 @@ from robotrl.policy.value import ValueNetwork, ValueSpec
 class Critic:
     """It sees the env's critic observation if there is one, and else what the policy sees."""
 
+    is_chance = False
+
     def __init__(self, agent: Agent, settings: PolicyGradientSettings) -> None:
         stream, policy, self._settings = agent.stream, agent.policy, settings
         shape, normalizer = stream.layout.shape, policy.normalizer
@@ -30,7 +33,7 @@ class Critic:
             self._reflect = Reflect(SignedPermutation.of(reflection)) if reflection else None
             normalizer = normalizer_for(shape, settings.normalize_observations, self._reflect)
         design = architecture(agent, shape, 1, layer_norm=True, own=settings.critic_module)
-        spec = ValueSpec(design, shape, len(shape) > 1, self.privileged)
+        spec = ValueSpec(design, shape, len(shape) > 1, self.privileged, self.is_chance)
         self.network = ValueNetwork(spec, normalizer, settings.critic_module)
         self.network.module.initialise(agent.generator)
         self.optimizer = optimizer_for(self.network.to(settings.device), settings)
@@ -69,12 +72,29 @@ class Critic:
             next_value[steps.done] = self.values(next_obs[steps.done])
         return value, next_value
 
+    def rewards(self, steps: Transition) -> np.ndarray:
+        """What it learns the discounted sum of."""
+        return steps.reward
+
+    def advantages(self, steps: Transition, gae_lambda: float) -> tuple[np.ndarray, Tensor]:
+        """How much more than expected followed each valid step, and the target to learn for it."""
+        value, next_value = self.values_around(steps)
+        ends, gamma = (steps.terminated, steps.done), self._settings.gamma
+        advantage = generalized_advantages(
+            self.rewards(steps), value, next_value, *ends, gamma, gae_lambda
+        )[steps.valid]
+        return advantage, self.targets(advantage + value[steps.valid])
+
+    def loss(self, output: Tensor, target: Tensor) -> Tensor:
+        """(V(s) - target)², averaged."""
+        return torch.nn.functional.mse_loss(output, target)
+
     def learn(self, x: Tensor, target: Tensor, progress: float) -> None:
-        """One step down (V(s) - target)², averaged."""
+        """One step down the loss."""
         if self._reflect:  # a mirrored state has the same value. Rows come in no set order.
             x, half = x.clone(), slice(self.optimizer.count % 2, None, 2)
             x[half] = self._reflect(x[half])
-        loss = torch.nn.functional.mse_loss(self.network.module(x).view(-1), target)
+        loss = self.loss(self.network.module(x).view(-1), target)
         settings = self._settings
         self.optimizer.minimise(loss, settings.critic_learning_rate * settings.remaining(progress))
 

@@ -9,16 +9,16 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from robotrl.agents.agent import Agent
-from robotrl.agents.exploration import epsilon_greedy
+from robotrl.agents.exploration import HeldNoise, epsilon_greedy
 from robotrl.agents.memory import check_batch
 from robotrl.agents.networks import q_policy
 from robotrl.agents.optimizer import optimizer_for
 from robotrl.agents.replay import Replay, Sample
 from robotrl.agents.scaling import RunningScale
-from robotrl.agents.settings import BatchSize, ClassicSettings, Share, Widths
+from robotrl.agents.settings import BatchSize, ClassicSettings, ExplorationSettings, Share, Widths
 from robotrl.agents.target import Target
 from robotrl.core.errors import RobotrlError
-from robotrl.experience.stream import EnvStream
+from robotrl.experience.stream import EnvStream, Transition
 from robotrl.policy.actions import ActionLayout
 from robotrl.policy.distributions import QValues
 
@@ -43,23 +43,25 @@ def q_loss(q: Tensor, target: Tensor) -> Tensor:
 
 
 class DQN(Agent):
-    class Settings(ClassicSettings):
+    class Settings(ClassicSettings, ExplorationSettings):
         hidden: Widths = (128, 128)
-        bins: int = Field(3, ge=2)  # values that each continuous action can take
+        bins: int = Field(5, ge=2)  # values that each continuous action can take
+        bin_spacing: float = Field(2, ge=1, le=4)  # above 1, they crowd towards the middle
         grid: Literal["auto", "joint", "per-dimension"] = "auto"
         q_input: Literal["state", "state-action"] = "state"
         double: bool = True
         duelling: bool = True  # Q(s, a) = V(s) + A(s, a), so all actions learn from each step
         layer_norm: bool = True
-        n_steps: int = Field(3, ge=1, le=32)
+        n_steps: int = Field(5, ge=1, le=32)
         replay_size: PositiveInt | None = None  # steps; by default 500,000, or what fits 120 MB
         learning_starts: PositiveInt = 4000  # steps in the memory before the first update
-        batch_size: BatchSize = 256
-        steps_per_update: float = Field(32, ge=0.25)
+        batch_size: BatchSize = 512
+        steps_per_update: float = Field(64, ge=0.25)
         target_interval: PositiveInt | None = None  # updates between copies to the target
-        target_rate: float = Field(0.05, gt=0, le=1)  # with no interval, it follows this fast
-        final_epsilon: Share = 0.03
+        target_rate: float = Field(0.15, gt=0, le=1)  # with no interval, it follows this fast
+        final_epsilon: Share = 0.05
         exploration_share: Share = 0.05  # of the budget, over which ε falls from 1
+        learning_rate: PositiveFloat = 2e-3
         max_grad_norm: PositiveFloat | None = 10.0
 
         without_tricks = ClassicSettings.without_tricks | {
@@ -68,6 +70,8 @@ class DQN(Agent):
             "duelling": False,
             "layer_norm": False,
             "n_steps": 1,
+            "search_steps": 0,
+            "bin_spacing": 1,
             "target_interval": 50,
         }
 
@@ -86,6 +90,7 @@ class DQN(Agent):
         self.policy = q_policy(self, actions, pairs, settings.duelling, settings.layer_norm)
         self.optimizer = optimizer_for(self.policy, settings)
         self.target = Target(self.policy, self.optimizer)
+        self.noise = HeldNoise(self, settings)
         self.reward_scale = RunningScale()
 
     def iterate(self, progress: float) -> dict[str, float]:
@@ -110,16 +115,18 @@ class DQN(Agent):
         """Act ε-greedily for `length` steps of each env, and remember them."""
         policy, stream = self.policy, self.stream
         options = (~policy.spec.actions.padding()).sum(axis=1)
-        steps = []
+        steps, commands = [], []
         for _ in range(length):
             best = policy.q_values(policy.inputs(stream.obs)).mode().cpu().numpy()
-            action = epsilon_greedy(best, options, epsilon, self.random)
-            step = stream.step(policy.to_action(policy.tensor(action)).cpu().numpy())
-            self.replay.add(step, action, stream.obs)
-            steps.append(step)
-        policy.note(np.concatenate([step.obs[step.valid] for step in steps]))
+            action = epsilon_greedy(best, options, epsilon, self.noise)
+            commands.append(policy.to_action(policy.tensor(action)).cpu().numpy())
+            steps.append(stream.step(commands[-1]))
+            self.replay.add(steps[-1], action, stream.obs)
+        played = Transition.stack(steps)
+        policy.note(played.obs[played.valid])
+        self.noise.note(played, np.stack(commands))
         if self.settings.scale_rewards:
-            rewards = np.concatenate([step.reward[step.valid] for step in steps])
+            rewards = played.reward[played.valid]
             policy.q_scale.fill_(_REWARDS_PER_UNIT * self.reward_scale.measure(rewards))
 
     def learn(self, sample: Sample, progress: float) -> float:
@@ -155,4 +162,4 @@ class DQN(Agent):
             )
         small = math.prod(ActionLayout.of(space, settings.bins).levels) <= _LARGEST_JOINT_GRID
         joint = pairs or settings.grid == "joint" or (settings.grid == "auto" and small)
-        return ActionLayout.of(space, settings.bins, joint)
+        return ActionLayout.of(space, settings.bins, joint, settings.bin_spacing)

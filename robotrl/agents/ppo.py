@@ -1,26 +1,33 @@
 """Proximal policy optimisation (Schulman et al., 2017): reuse each batch, but move only so far."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from robotrl.agents.agent import Agent
 from robotrl.agents.critic import Critic
-from robotrl.agents.exploration import bound_penalty, entropy_bonus
+from robotrl.agents.exploration import HeldNoise, bound_penalty, entropy_bonus
+from robotrl.agents.failure_budget import FailureCritic, FailurePrice, start_rehearsing
 from robotrl.agents.memory import check_batch, check_buffer
 from robotrl.agents.networks import stochastic_policy
 from robotrl.agents.optimizer import optimizer_for
-from robotrl.agents.returns import generalized_advantages
 from robotrl.agents.rollouts import WARM_UP_STEPS, play_steps
 from robotrl.agents.scaling import RunningScale
-from robotrl.agents.settings import BatchSize, EnvCount, PolicyGradientSettings, Share
+from robotrl.agents.settings import (
+    BatchSize,
+    EnvCount,
+    ExplorationSettings,
+    PolicyGradientSettings,
+    Share,
+)
 from robotrl.agents.step_size import StepSize
 from robotrl.experience.stream import EnvStream, Transition
+from robotrl.policy.distributions import Stochastic
 from robotrl.policy.policy import Policy
 
 _EPOCHS_PER_ESTIMATE = 2  # the critic improves within a round, so advantages are estimated anew
@@ -38,7 +45,7 @@ class Batch(NamedTuple):
     action: Tensor
     old_log_prob: Tensor
     advantage: Tensor
-    target: Tensor  # of the critic
+    targets: Tensor  # a column for each critic
 
     def shuffled(self, size: int, random: np.random.Generator) -> Iterator["Batch"]:
         """The same rows, in batches of about `size`."""
@@ -50,7 +57,7 @@ class Batch(NamedTuple):
 
 
 class PPO(Agent):
-    class Settings(PolicyGradientSettings):
+    class Settings(PolicyGradientSettings, ExplorationSettings):
         num_envs: EnvCount = 32
         rollout_steps: PositiveInt = 64  # of each env, in each round
         epochs: PositiveInt = 6
@@ -60,6 +67,15 @@ class PPO(Agent):
         clip: PositiveFloat = 0.3
         advantage_memory: Share = 0.0  # how much earlier batches count in the advantages' scale
         normalizing_share: Share = 0.5  # of the budget, in which observations' scales are learned
+        failure_budget: float | None = Field(None, ge=1e-4, lt=1)  # a share of episodes
+        rehearsal: float = Field(0, ge=0, le=0.5)  # the share of envs that replay failed episodes
+
+        @classmethod
+        def merged(
+            cls, tuned: Mapping[str, object], given: Mapping[str, object]
+        ) -> dict[str, object]:
+            values = {**tuned, **given}
+            return {"rehearsal": 0.3} | values if values.get("failure_budget") else values
 
     settings: Settings
     weight_parts = ("policy", "critic.network")
@@ -73,16 +89,28 @@ class PPO(Agent):
         self.policy = stochastic_policy(self, settings.initial_std, mirror=settings.mirror)
         self.optimizer = optimizer_for(self.policy, settings)
         self.critic = Critic(self, settings)
+        rehearsing, budget = start_rehearsing(stream, settings.rehearsal), settings.failure_budget
+        self.failure_critic = FailureCritic(self, settings) if budget else None
+        self.failure_price = FailurePrice(budget, stream, rehearsing) if budget else None
+        self.noise = HeldNoise(self, settings)
         self.step_size = StepSize(settings, largest=3)
         self.weight_scale = RunningScale(settings.advantage_memory)
 
     def iterate(self, progress: float) -> dict[str, float]:
         settings, policy = self.settings, self.policy
         if settings.normalize_observations and not self.stream.steps:
-            self.note(play_steps(self.stream, policy, self.random, WARM_UP_STEPS).steps)
+            steps, action = play_steps(self.stream, policy, self.random, WARM_UP_STEPS)
+            self.note(steps)
+            self.noise.note(steps, action.clamp(-1, 1).cpu().numpy())
 
         # Gather.
-        steps, action = play_steps(self.stream, policy, self.random, settings.rollout_steps)
+        length = settings.rollout_steps
+        steps, action = play_steps(self.stream, policy, self.random, length, self.choose)
+        figures = {}
+        if price := self.failure_price:
+            price.adapt(steps, progress)
+            steps.valid[:, price.probes] = False
+            figures = {"failure_price": price(), "deployed_failure_rate": price.deployed_rate()}
         if not (valid := steps.valid).any():
             return {}
         x, action = policy.inputs(steps.obs[valid]), action[valid]
@@ -98,37 +126,44 @@ class PPO(Agent):
             loss = self.learn(batches, progress)
 
         with torch.no_grad():
-            figures = self.step_size.adapt(old, policy.stochastic(x), progress)
+            figures |= self.step_size.adapt(old, policy.stochastic(x), progress)
         # A new scale changes the policy too, and late steps are too small to make up for that.
         if progress < settings.normalizing_share:
             self.note(steps)
         return {"loss": loss} | figures
 
+    @property
+    def critics(self) -> list[Critic]:
+        return [self.critic, self.failure_critic] if self.failure_critic else [self.critic]
+
+    def choose(self, distribution: Stochastic) -> Tensor:
+        action = self.noise.sample(distribution)
+        if self.failure_price:
+            probes = self.policy.tensor(self.failure_price.probes[:, None])
+            action = torch.where(probes, distribution.mode(), action)
+        return action
+
     def estimates(self, steps: Transition) -> tuple[Tensor, Tensor]:
-        """The advantage of each valid step, and the critic's target for it."""
+        """The advantage of each valid step, and the critics' targets for it."""
         settings = self.settings
-        value, next_value = self.critic.values_around(steps)
-        advantage = generalized_advantages(
-            steps.reward,
-            value,
-            next_value,
-            steps.terminated,
-            steps.done,
-            settings.gamma,
-            settings.gae_lambda,
-        )[steps.valid]
-        target = self.critic.targets(advantage + value[steps.valid])
+        advantage, *targets = self.critic.advantages(steps, settings.gae_lambda)
+        if self.failure_critic and self.failure_price:
+            risk, risk_target = self.failure_critic.advantages(steps, settings.gae_lambda)
+            worth = float(torch.hypot(self.critic.network.shift, self.critic.network.scale))
+            advantage = advantage - self.failure_price() * worth * risk
+            targets.append(risk_target)
         if settings.scale_rewards:
             advantage = advantage - advantage.mean()
             advantage = advantage / self.weight_scale.measure(advantage)
-        return self.policy.tensor(advantage.astype(np.float32)), target
+        return self.policy.tensor(advantage.astype(np.float32)), torch.stack(targets, dim=1)
 
     def learn(self, batches: list[Batch], progress: float) -> float:
         """The two networks share no weights, so with a spare core they learn at the same time."""
 
         def teach_critic() -> None:
             for batch in batches:
-                self.critic.learn(batch.critic_x, batch.target, progress)
+                for critic, target in zip(self.critics, batch.targets.T, strict=True):
+                    critic.learn(batch.critic_x, target, progress)
 
         with ThreadPoolExecutor(1) as other_core:
             taught = other_core.submit(teach_critic) if self.has_spare_core else None
@@ -150,7 +185,9 @@ class PPO(Agent):
     def note(self, steps: Transition) -> None:
         """Learn the observations' scale."""
         self.policy.note(steps.obs[steps.valid])
-        self.critic.note(steps)
+        for critic in self.critics:
+            critic.note(steps)
 
     def to_policy(self) -> Policy:
-        return Policy(self.policy, self.critic.network, self.settings.gamma)
+        failure = self.failure_critic.network if self.failure_critic else None
+        return Policy(self.policy, self.critic.network, self.settings.gamma, failure)

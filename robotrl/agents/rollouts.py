@@ -1,12 +1,14 @@
 """Gathers experience by sampling from a policy."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from robotrl.experience.stream import EnvStream, Transition
+from robotrl.policy.distributions import Stochastic
 from robotrl.policy.network import PolicyNetwork
 
 WARM_UP_STEPS = 16  # of each env: enough to learn the observations' scale before the first update
@@ -27,14 +29,22 @@ def play_episodes(stream: EnvStream, policy: PolicyNetwork, random: np.random.Ge
 
 @torch.no_grad()
 def play_steps(
-    stream: EnvStream, policy: PolicyNetwork, random: np.random.Generator, length: int | None
+    stream: EnvStream,
+    policy: PolicyNetwork,
+    random: np.random.Generator,
+    length: int | None,
+    choose: Callable[[Stochastic], Tensor] | None = None,
 ) -> Rollout:
-    """Go on for `length` steps of each env or, with None, until no env has more to give."""
+    """Go on for `length` steps of each env or, with None, until no env has more to give.
+
+    `choose` takes the place of a plain sample.
+    """
     steps: list[Transition] = []
     actions = []
     while len(steps) != length if length else not stream.idle.all():
         with torch.inference_mode():  # not around the env, which may use torch itself
-            action = policy.distribution(policy.inputs(stream.obs)).sample(random)
+            distribution: Any = policy.distribution(policy.inputs(stream.obs))
+            action = choose(distribution) if choose else distribution.sample(random)
             command = policy.to_action(action).cpu().numpy()
         steps.append(stream.step(command))
         actions.append(action)

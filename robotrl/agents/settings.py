@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
     PlainSerializer,
     PositiveFloat,
     TypeAdapter,
@@ -75,6 +76,11 @@ class GradientSettings(NetworkSettings):
     def remaining(self, progress: float) -> float:
         """The factor on learning rates."""
         return 1 - progress if self.decay else 1
+
+
+class ExplorationSettings(AgentSettings):
+    noise_hold: float = Field(1, ge=1, le=1000)  # steps for which exploration keeps its course
+    search_steps: NonNegativeInt = 100_000  # with a sparse reward, it is 10 or more for this long
 
 
 class PolicyGradientSettings(GradientSettings):

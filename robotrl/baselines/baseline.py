@@ -55,6 +55,10 @@ class Baseline(Agent):
         return pasting.with_zoo_budget(values)
 
     @classmethod
+    def fits_gamma(cls) -> bool:
+        return bool(cls.tuned) and super().fits_gamma()  # any other class keeps SB3's defaults
+
+    @classmethod
     def configure(
         cls, tuned: Mapping[str, object], given: Mapping[str, object], owner: str
     ) -> BaselineSettings:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from robotrl.core.rates import percent
+
 if TYPE_CHECKING:
     from robotrl.scoring.evaluation import Evaluation
     from robotrl.scoring.sweep import Sweep
@@ -52,11 +54,9 @@ def print_evaluation(result: "Evaluation") -> None:
     print(f"{result.episodes} episodes{after}")
     for name in _SCORES:
         if summary[name] is not None:
-            spec, interval = _spec(name), summary.get(f"{name}_interval")
-            spread = (
-                f"   95% interval {interval[0]:{spec}} to {interval[1]:{spec}}" if interval else ""
-            )
-            print(f"{name.replace('_', ' '):<13}{summary[name]:>10{spec}}{spread}")
+            ends = [_score(name, end) for end in summary.get(f"{name}_interval") or ()]
+            spread = f"   95% interval {' to '.join(ends)}" if ends else ""
+            print(f"{name.replace('_', ' '):<13}{_score(name, summary[name]):>10}{spread}")
     if result.diverged:
         print(f"The physics diverged in {result.diverged} episodes.")
     if failed := result.failed_episodes:
@@ -68,8 +68,10 @@ def print_evaluation(result: "Evaluation") -> None:
     _print_figures("Effort", result.effort or {}, _EFFORT_UNITS)
 
 
-def _spec(name: str) -> str:
-    return ".1%" if name.endswith("rate") else ",.1f" if name == "mean_length" else ",.2f"
+def _score(name: str, value: float) -> str:
+    if name.endswith("rate"):
+        return percent(value, decimals=1)
+    return format(value, ",.1f" if name == "mean_length" else ",.2f")
 
 
 def _print_figures(
@@ -100,7 +102,7 @@ def _cell(result: "Evaluation", name: str) -> str:
         return str(result.diverged)
     interval = result.mean_return_interval if name == "mean_return" else None
     spread = f" ± {(interval[1] - interval[0]) / 2:,.2f}" if interval else ""
-    return f"{getattr(result, name):{_spec(name)}}{spread}"
+    return _score(name, getattr(result, name)) + spread
 
 
 def print_study(study: "Study") -> None:

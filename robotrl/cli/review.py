@@ -53,6 +53,8 @@ def eval_(
         print(json.dumps(result.summary(), indent=1))
     else:
         print_evaluation(result)
+        if not isinstance(subject, tuple) and subject.budget_check:
+            print(f"\nAt the end of training: {subject.budget_check}")
 
 
 def sweep(

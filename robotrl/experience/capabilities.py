@@ -39,6 +39,14 @@ class Scheduled(Protocol):
         """The share of the budget that is used, from 0 to 1."""
 
 
+@runtime_checkable
+class Rehearsing(Protocol):
+    """It can play an episode again, with the same start and the same luck."""
+
+    def rehearse(self, rows: np.ndarray) -> None:
+        """From now on, the rows in this mask replay episodes that lately failed in the others."""
+
+
 class Reflection(NamedTuple):
     """The mirror image of a vector x is `x[..., source] * sign`."""
 

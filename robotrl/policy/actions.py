@@ -24,14 +24,17 @@ class ActionLayout:
     high: tuple[float, ...]
     levels: tuple[int, ...] = ()  # how many values each dimension can take; none if continuous
     joint: bool = False  # one choice among all combinations, and not one for each dimension
+    spacing: float = 1  # even levels, on the scale of [-1, 1], are raised to this power
 
     @classmethod
-    def of(cls, space: spaces.Space, bins: int | None = None, joint: bool = False) -> Self:
+    def of(
+        cls, space: spaces.Space, bins: int | None = None, joint: bool = False, spacing: float = 1
+    ) -> Self:
         """With `bins`, a Box gets a grid. Discrete spaces are taken as they are."""
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             levels = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
             low = np.ravel(space.start)
-            high = low + levels - 1
+            high, spacing = low + levels - 1, 1
         elif isinstance(space, spaces.Box) and space.dtype.kind == "f" and space.is_bounded():
             low, high = space.low.ravel(), space.high.ravel()
             levels = np.full(low.size if bins else 0, bins or 0)
@@ -41,7 +44,9 @@ class ActionLayout:
                 "Discrete or MultiDiscrete."
             )
         ends_and_levels = (tuple(values.tolist()) for values in (low, high, levels))
-        return cls(space.shape or (), str(space.dtype), *ends_and_levels, joint=joint)  # type: ignore[misc, arg-type]
+        return cls(
+            space.shape or (), str(space.dtype), *ends_and_levels, joint=joint, spacing=spacing
+        )  # type: ignore[misc, arg-type]
 
     def __post_init__(self) -> None:
         if self.levels and self.choices > MAX_GRID_ACTIONS:
@@ -68,6 +73,8 @@ class ActionLayout:
     def table(self) -> np.ndarray:
         """The values that each option stands for, `(heads, choices, dimensions per head)`."""
         axes = [np.linspace(*axis) for axis in zip(self.low, self.high, self.levels, strict=True)]
+        if self.spacing != 1:
+            axes = [_crowded(axis, self.spacing) for axis in axes]
         if self.joint:
             return np.array([list(itertools.product(*axes))])
         return np.array([np.pad(axis, (0, self.choices - len(axis)), "edge") for axis in axes])[
@@ -100,6 +107,11 @@ class ActionLayout:
                 np.moveaxis(grid, axis + 1, 1).reshape(len(grid), count, -1).max(-1)
             )
         return best
+
+
+def _crowded(axis: np.ndarray, power: float) -> np.ndarray:
+    even = np.linspace(-1, 1, len(axis))
+    return np.interp(np.sign(even) * np.abs(even) ** power, (-1, 1), axis[[0, -1]])
 
 
 class ActionMap(nn.Module):

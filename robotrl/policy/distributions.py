@@ -46,8 +46,11 @@ class Gaussian(NamedTuple):
         return self.mean
 
     def sample(self, random: np.random.Generator) -> Tensor:
-        noise = torch.from_numpy(random.standard_normal(self.mean.shape, np.float32))
-        return torch.addcmul(self.mean, self.variance.sqrt(), noise.to(self.mean.device))
+        return self.at(random.standard_normal(self.mean.shape, np.float32))
+
+    def at(self, noise: np.ndarray) -> Tensor:
+        """μ + σ·noise"""
+        return torch.addcmul(self.mean, self.variance.sqrt(), torch.from_numpy(noise).to(self.mean))
 
     def squashed_sample(self, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """tanh of a sample, and the log of its density. Gradients flow through both."""

@@ -15,11 +15,19 @@ class Policy:
     """Raw observations in, actions in the env's own space out. Calling it changes nothing."""
 
     def __init__(
-        self, network: PolicyNetwork, value_network: ValueNetwork | None = None, gamma: float = 0.99
+        self,
+        network: PolicyNetwork,
+        value_network: ValueNetwork | None = None,
+        gamma: float = 0.99,
+        failure_network: ValueNetwork | None = None,
     ) -> None:
-        """Only look-ahead uses `value_network`, and `gamma`, the discount of the learned values."""
+        """Only look-ahead uses `value_network`, and `gamma`, the discount of the learned values.
+
+        `failure_network` gives the chance of failing, which videos show.
+        """
         self.network, self.spec = network, network.spec
         self.value_network, self.gamma = value_network, gamma
+        self.failure_network = failure_network
         self._random = np.random.default_rng()
 
     def __call__(self, obs: Any, deterministic: bool = True) -> np.ndarray:
@@ -74,11 +82,9 @@ class Policy:
     @torch.inference_mode()
     def value(self, flat: np.ndarray, critic_obs: np.ndarray | None = None) -> np.ndarray:
         """The estimated discounted return from each state, in the reward's units."""
-        network, critic = self.network, self.value_network
-        if critic:
-            if (seen := critic_obs if critic.spec.privileged else flat) is None:
-                raise RobotrlError("This policy's value needs the task's critic observation.")
-            return critic(critic.tensor(seen)).cpu().numpy()
+        network = self.network
+        if self.value_network:
+            return self.value_network.estimate(flat, critic_obs)
         if not self.has_value:
             raise RobotrlError("This policy has learned no value of states.")
         return (network.q_scale * network.q_values(network.inputs(flat)).max()).cpu().numpy()

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from robotrl.core.errors import RobotrlError
 from robotrl.policy.networks import Architecture, Network, Stateful
 from robotrl.policy.normalizer import ImageNormalizer, Normalizer, normalizer_for
 
@@ -16,6 +17,7 @@ class ValueSpec:
     shape: tuple[int, ...]  # of one flat observation
     image: bool = False
     privileged: bool = False  # it sees the env's `critic_obs`, and not the policy's observation
+    is_chance: bool = False  # the module gives the log-odds of an event, and not a return
 
 
 class ValueNetwork(Stateful):
@@ -40,6 +42,14 @@ class ValueNetwork(Stateful):
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.scale.device)
 
+    @torch.inference_mode()
+    def estimate(self, flat: np.ndarray, critic_obs: np.ndarray | None) -> np.ndarray:
+        """From whichever of the two observations it learned on."""
+        if (seen := critic_obs if self.spec.privileged else flat) is None:
+            raise RobotrlError("This policy's value needs the task's critic observation.")
+        return self(self.tensor(seen)).cpu().numpy()
+
     def forward(self, obs: Tensor) -> Tensor:
-        """The estimated discounted return from each flat raw observation."""
-        return self.shift + self.scale * self.module(self.normalizer(obs))[:, 0]
+        """The estimated discounted return, or chance, from each flat raw observation."""
+        output = self.module(self.normalizer(obs))[:, 0]
+        return output.sigmoid() if self.spec.is_chance else self.shift + self.scale * output

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
@@ -38,9 +39,13 @@ def plot_returns(comparison: Comparison, along: str, path: Path) -> None:
             lines.append(_plot_seeds(axes, seeds, index, entry.algo))
         axes.set(ylabel="return", title=comparison.task)
         _label_time(axes, along)
-        names = [entry.name for entry in comparison.scored]
-        columns = 4 if max(map(len, names)) < 13 else 2
-        drawing.legend(lines, names, loc="outside lower center", ncols=columns)
+        name_entries(drawing, lines, comparison)
+
+
+def name_entries(drawing: Figure, lines: Sequence[Line2D], comparison: Comparison) -> None:
+    names = [entry.name for entry in comparison.scored]
+    columns = 4 if max(map(len, names)) < 13 else 2
+    drawing.legend(lines, names, loc="outside lower center", ncols=columns)
 
 
 def plot_training(

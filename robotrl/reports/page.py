@@ -22,6 +22,7 @@ class Pictures(NamedTuple):
     folder: str  # from the page
     training: TrainingPlots
     gallery: Gallery
+    tradeoff: str | None = None
 
 
 class Repeat(NamedTuple):

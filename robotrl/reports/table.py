@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from robotrl.core.rates import percent
 from robotrl.reports.scores import Cost, Entry
 from robotrl.stats.differences import chance_of_beating
 from robotrl.stats.intervals import Estimate, median_over_seeds
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from robotrl.reports.comparison import Comparison
 
 Row = dict[str, str | float | None]
-_UNKNOWN = "–"
+_UNKNOWN, _RATE = "–", "%"
 
 
 class Column(NamedTuple):
@@ -74,7 +75,7 @@ def _endings(comparison: "Comparison") -> Iterator[Column]:
         key = f"{outcome}_rate"
         figure = _of_one_run(comparison, key) or partial(Entry.rate, outcome=outcome)
         meaning = f"The share of test episodes that {ending}, over all seeds."
-        yield Column(key, title, ".0%", figure, meaning)
+        yield Column(key, title, _RATE, figure, meaning)
     yield Column(
         "mean_length",
         "episode length",
@@ -170,6 +171,8 @@ def _text(figure: Estimate | float | None, spec: str) -> str:
     if figure is None:
         return _UNKNOWN
     if not isinstance(figure, Estimate):
-        return "never" if math.isinf(figure) else format(figure, spec)
+        if math.isinf(figure):
+            return "never"
+        return percent(figure) if spec == _RATE else format(figure, spec)
     value, low, high = (_text(number, spec) for number in figure)
     return f"{value} [{low}, {high}]" if math.isfinite(figure.low) else value

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
+from robotrl.core.rates import percent
 from robotrl.reports.scores import Entry
 from robotrl.stats import differences
 
@@ -128,9 +129,9 @@ def _leader(comparison: "Comparison") -> str:
     entry = comparison.ranked[0]
     facts = [f"{entry.name} gets a return of {entry.median.value:{comparison.return_format}}"]
     if success := entry.rate("success"):
-        facts.append(f"succeeds on {success.value:.0%} of unseen starts")
+        facts.append(f"succeeds on {percent(success.value)} of unseen starts")
     if failure := entry.rate("failure"):
-        facts.append(f"fails on {failure.value:.0%}" + ("" if success else " of unseen starts"))
+        facts.append(f"fails on {percent(failure.value)}" + " of unseen starts" * (not success))
     return _listed(facts) + "."
 
 

@@ -17,7 +17,7 @@ def warn_of_decline(run: Run) -> None:
     Those returns alone cannot settle it: they also fall when a curriculum makes the task harder.
     """
     rows = [row for row in run.metrics if row["mean_return"] is not None]
-    if not rows or len(run.history.snapshots) < 3:
+    if not rows or len(run.history.snapshots) < 3 or run.has_failure_budget:
         return
     steps, returns = np.array([(row["steps"], row["mean_return"]) for row in rows]).T
     if not _lost_much(returns[0], returns.max(), returns[-1]):

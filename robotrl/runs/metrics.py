@@ -11,6 +11,7 @@ from robotrl.core.errors import RobotrlError
 from robotrl.core.state import State, pack, unpack
 from robotrl.experience.stream import EnvStream, Episode
 from robotrl.runs.config import Budget
+from robotrl.scoring.budget_check import BudgetCheck
 
 _WINDOW = 100  # episodes that the running figures cover
 _ROW_SHARE, _ROW_SECONDS = 0.005, 10.0  # a row is due after this share of the budget, or this long
@@ -31,6 +32,7 @@ class History:
     recent: list[Episode] = field(default_factory=list)
     rows: list[Metrics] = field(default_factory=list)
     snapshots: list[tuple[int, float]] = field(default_factory=list)  # steps and seconds of each
+    budget_check: BudgetCheck | None = None  # of the policy as it is now
 
     @property
     def progress(self) -> float:
@@ -40,7 +42,7 @@ class History:
         """Take in the episodes that the stream has finished."""
         ended = [episode for _, episode in stream.finished]
         stream.finished.clear()
-        self.steps, self.seconds = stream.steps, seconds
+        self.steps, self.seconds, self.budget_check = stream.steps, seconds, None
         self.has_success |= stream.reports_success
         self.has_failure |= stream.reports_failure
         self.episodes += len(ended)
@@ -87,12 +89,15 @@ class History:
 
     def state(self) -> State:
         plain = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
-        return {"json": pack(plain | {"budget": self.budget.model_dump()})}
+        check = self.budget_check and dataclasses.asdict(self.budget_check)
+        return {"json": pack(plain | {"budget": self.budget.model_dump(), "budget_check": check})}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         plain = unpack(state["json"])
         recent = [Episode(*episode) for episode in plain["recent"]]
+        if check := plain.get("budget_check"):
+            plain["budget_check"] = BudgetCheck(**check)
         return cls(**plain | {"budget": Budget(**plain["budget"]), "recent": recent})
 
 

@@ -21,11 +21,19 @@ _OF_POLICY_GRADIENTS = _OF_ALL | {
     "mirror": False,
     "bound_penalty": 0.1,
 }
+_NEW_NOISE_AT_EACH_STEP = {"noise_hold": 1, "search_steps": 0}
 _OF_OURS: dict[str, Mapping[str, object]] = {
-    "ppo": _OF_POLICY_GRADIENTS,
+    "ppo": {
+        **_OF_POLICY_GRADIENTS,
+        **_NEW_NOISE_AT_EACH_STEP,
+        "failure_budget": None,
+        "rehearsal": 0,
+    },
     "reinforce": _OF_POLICY_GRADIENTS | {"classic": False},
-    "dqn": _OF_ALL
-    | {
+    "dqn": {
+        **_OF_ALL,
+        **_NEW_NOISE_AT_EACH_STEP,
+        "bin_spacing": 1,
         "classic": False,
         "momentum": 0.9,
         "duelling": True,

@@ -16,6 +16,7 @@ from robotrl.runs.export import export
 from robotrl.runs.folder import POLICY, RunFolder
 from robotrl.runs.metrics import Metrics
 from robotrl.runs.onboard import export_onboard
+from robotrl.scoring.budget_check import BudgetCheck
 from robotrl.scoring.evaluation import Evaluation, evaluate
 from robotrl.scoring.lookahead import Lookahead
 from robotrl.scoring.trajectories import Trajectory, play_trajectories
@@ -53,6 +54,15 @@ class Run:
     def finished(self) -> bool:
         return self.history.progress >= 1
 
+    @property
+    def has_failure_budget(self) -> bool:
+        return bool(self.folder.record.settings.get("failure_budget"))
+
+    @property
+    def budget_check(self) -> BudgetCheck | None:
+        """Whether the last policy keeps to `failure_budget`. None for a snapshot."""
+        return self.history.budget_check if self.snapshot_number is None else None
+
     @cached_property
     def source(self) -> TaskSource:
         """The task. Only this may run code that came with the run."""
@@ -68,10 +78,13 @@ class Run:
     def snapshot(self, number: int | Literal["best"]) -> "Run":
         """The run as it was at an earlier point. Number 0 is untrained, and -1 is the last.
 
-        "best" has the highest mean return on validation starts, which no score uses.
+        "best" has the highest mean return on validation starts, which no score uses. With a failure
+        budget it is the last, as the earlier ones take more risks for their return.
         """
         if number == "best":
             source, moments = self.source, self.moments()
+            if self.has_failure_budget:
+                return moments[-1]
             return moments[pick_best(validate([moment.policy for moment in moments], source))]
         count = len(self.history.snapshots)
         if not isinstance(number, Integral) or not -count <= int(number) < count:

@@ -1,4 +1,4 @@
-"""A policy as arrays and plain notes, and back. The value for look-ahead is kept beside it."""
+"""A policy as arrays and plain notes, and back. Its critics are kept beside it."""
 
 import contextlib
 from collections.abc import Callable, Mapping
@@ -21,13 +21,20 @@ class _Notes(pydantic.BaseModel):
     spec: PolicySpec
     value_spec: ValueSpec | None
     gamma: float
+    failure_spec: ValueSpec | None = None
 
 
 def taken_apart(policy: Policy) -> tuple[State, dict[str, Any]]:
-    value, state = policy.value_network, prefixed("policy", policy.network.state())
-    if value:
-        state |= prefixed("value", value.state())
-    notes = _Notes(spec=policy.spec, value_spec=value.spec if value else None, gamma=policy.gamma)
+    value, failure = policy.value_network, policy.failure_network
+    state = prefixed("policy", policy.network.state())
+    for name, critic in ("value", value), ("failure", failure):
+        state |= prefixed(name, critic.state()) if critic else {}
+    notes = _Notes(
+        spec=policy.spec,
+        value_spec=value.spec if value else None,
+        gamma=policy.gamma,
+        failure_spec=failure.spec if failure else None,
+    )
     return state, notes.model_dump(mode="json")
 
 
@@ -36,13 +43,19 @@ def put_together(
     state: State, stored: Mapping[str, Any], module_of: Callable[[str], type[nn.Module]]
 ) -> Policy:
     """`module_of` gives the user's module that a setting named."""
-    notes, value = _Notes.model_validate(stored), None
+    notes = _Notes.model_validate(stored)
     own = module_of(POLICY_MODULE) if notes.spec.network.module else None
     network = PolicyNetwork(notes.spec, own)
     network.restore(section("policy", state))
-    if spec := notes.value_spec:
-        with contextlib.suppress(CodeUnavailableError):  # the policy acts without it
-            own = module_of(CRITIC_MODULE) if spec.network.module else None
-            value = ValueNetwork(spec, own=own)
-            value.restore(section("value", state))
-    return Policy(network, value, notes.gamma)
+
+    def critic(name: str, spec: ValueSpec | None) -> ValueNetwork | None:
+        if spec:
+            with contextlib.suppress(CodeUnavailableError):  # the policy acts without it
+                own = module_of(CRITIC_MODULE) if spec.network.module else None
+                made = ValueNetwork(spec, own=own)
+                made.restore(section(name, state))
+                return made
+        return None
+
+    value, failure = critic("value", notes.value_spec), critic("failure", notes.failure_spec)
+    return Policy(network, value, notes.gamma, failure)

@@ -20,12 +20,16 @@ from robotrl.experience.stream import EnvStream
 from robotrl.runs.config import RunConfig
 from robotrl.runs.folder import RunFolder
 from robotrl.runs.metrics import History, Metrics
+from robotrl.scoring.budget_check import check_budget, no_failures_reported
+from robotrl.sim.task import Task
+from robotrl.sources.workers import training_env
 
 Callback = Callable[[Metrics], bool | None]
 """Sees each row of metrics. If it returns True, the run stops, and can be resumed."""
 
 _MOST_LEARNER_THREADS = 8
 _MOST_IDLE_ROUNDS = 1000
+_SILENT_EPISODES = 20  # an env that has not reported on failure by then never will
 _WIDE = 512  # narrower layers run faster on one thread than on several
 
 
@@ -33,7 +37,12 @@ class Trainer:
     def __init__(self, config: RunConfig, resources: ExitStack) -> None:
         """`resources` closes the env, and gives torch its threads back."""
         self.config, self.history = config, History(config.budget)
-        env = config.source.vector_env(config.settings.num_envs, config.run.threads, training=True)
+        self._failure_budget = getattr(config.settings, "failure_budget", None)  # of any agent
+        task = config.source.task_class
+        if self._failure_budget and task and task.failed is Task.failed:
+            raise no_failures_reported(config.source)
+        self._cores = config.run.threads or usable_cores()
+        env = training_env(config.source, config.settings.num_envs, self._cores)
         self.stream = EnvStream(resources.enter_context(closing(env)))
         self.stream.reset(derive_seed(config.run.seed, Purpose.TRAINING))
         self.learner_threads = config.run.learner_threads or self._fitting_threads()
@@ -42,7 +51,7 @@ class Trainer:
         with self._seeded_torch():
             self.agent = config.algorithm.agent(self.stream, config.settings, config.run.seed)
         self._check_agent()
-        self.agent.has_spare_core = (config.run.threads or usable_cores()) > self.learner_threads
+        self.agent.has_spare_core = self._cores > self.learner_threads
         self._tensorboard = config.run.tensorboard and import_extra(
             "torch.utils.tensorboard", "tensorboard"
         )
@@ -68,7 +77,7 @@ class Trainer:
     def _fitting_threads(self) -> int:
         hidden = getattr(self.config.settings, "hidden", None) or (0,)
         heavy = self.stream.layout.image or max(hidden) >= _WIDE
-        return min(self.config.run.threads or usable_cores(), _MOST_LEARNER_THREADS) if heavy else 1
+        return min(self._cores, _MOST_LEARNER_THREADS) if heavy else 1
 
     def restore(self, state: State, history: History) -> None:
         self.history = history
@@ -104,6 +113,9 @@ class Trainer:
             while history.progress < 1 and not (stop or signals):
                 figures = self._round()
                 history.note(self.stream, time.monotonic() - began)
+                is_silent = history.episodes > _SILENT_EPISODES and not history.has_failure
+                if self._failure_budget and is_silent:
+                    raise no_failures_reported(self.config.source)
                 self.keep_snapshot(folder)
                 if history.row_is_due():
                     row = history.add_row(figures)
@@ -116,6 +128,19 @@ class Trainer:
             self.save(folder)
             if signals:
                 say(f"Saved. Go on with: robotrl resume '{folder.path}'", quiet)
+        if history.progress >= 1:
+            self._check_failure_budget(folder, quiet)
+
+    def _check_failure_budget(self, folder: RunFolder, quiet: bool) -> None:
+        config, history = self.config, self.history
+        if budget := self._failure_budget:
+            if not history.budget_check:
+                say("Checking the failure budget…", quiet)
+                history.budget_check = check_budget(
+                    self.agent.to_policy(), config.source, budget, config.run.seed, self._cores
+                )
+                self.save(folder)
+            say(str(history.budget_check), quiet)
 
     def _round(self) -> Mapping[str, float]:
         self.stream.set_progress(self.history.progress)

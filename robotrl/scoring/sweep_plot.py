@@ -12,6 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from robotrl.core.files import replacing
 from robotrl.core.fonts import families_for, legible
+from robotrl.core.rates import percent
 from robotrl.scoring.evaluation import Evaluation
 
 _LOOKS = {  # each figure's title, colour and colour map
@@ -87,7 +88,7 @@ def _grid(axes: Axes, name: str, over: dict[str, list[Any]], results: Sequence[E
         return
     for (row, column), value in np.ndenumerate(cells):
         text = (
-            f"{value:.0%}" if is_rate else f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+            percent(value) if is_rate else f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
         )
         colour = "white" if np.greater(image.norm(value), 0.6) else "black"
         size = min(10, 70 / len(across))

@@ -70,6 +70,8 @@ class Trajectory:
         arrays["time"] = self.dt * np.arange(self.episode.length)
         for prefix, part in ("reward", "term"), ("measure", "measure"), ("policy", "output"):
             arrays |= {f"{prefix}_{name}": a for name, a in section(part, self.tracks).items()}
+        if "failure_chance" in self.tracks:
+            arrays["failure_chance"] = self.tracks["failure_chance"]
         if self.poses:
             before = self.poses.at(slice(-1))
             arrays |= {"qpos": before.qpos, "qvel": before.qvel, "position": before.subject}
@@ -147,6 +149,9 @@ class Recorder:
         }
         if isinstance(self._policy, Policy):
             noted |= prefixed("output", self._policy.outputs(step.obs))
+            critic = self._policy.failure_network
+            if critic and (step.critic_obs is not None or not critic.spec.privileged):
+                noted["failure_chance"] = critic.estimate(step.obs, step.critic_obs)
         if move.planner:
             noted |= {"future_paths": move.planner.paths, "future_scores": move.planner.scores}
         if simulator:

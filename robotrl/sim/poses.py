@@ -68,7 +68,7 @@ def joined(poses: Sequence[Pose]) -> Pose:
 
 
 def pose_between(model: mujoco.MjModel, before: Pose, after: Pose, share: float) -> Pose:
-    """Frames fall between control steps. Rotations turn the short way, and mocap bodies jump."""
+    """Frames fall between control steps. Rotations turn the short way."""
     qpos, motion = before.qpos.copy(), np.empty(model.nv)
     mujoco.mj_differentiatePos(model, motion, 1, before.qpos, after.qpos)
     mujoco.mj_integratePos(model, qpos, motion, share)
@@ -79,7 +79,24 @@ def pose_between(model: mujoco.MjModel, before: Pose, after: Pose, share: float)
         arrows[end] += share * (after.arrows[end] - before.arrows[end])
     return (before if share < 1 else after)._replace(
         qpos=qpos,
+        **_mocap_between(model, before, after, share),
         view=before.view + share * change,
         subject=before.subject + share * (after.subject - before.subject),
         arrows=arrows,
     )
+
+
+def _mocap_between(
+    model: mujoco.MjModel, before: Pose, after: Pose, share: float
+) -> dict[str, Any]:
+    """A mocap body glides. One that moves by more than its own size, as a new goal does, jumps."""
+    size, of_geom = np.zeros(model.nmocap), model.body_mocapid[model.geom_bodyid]
+    np.maximum.at(size, of_geom[of_geom >= 0], 2 * model.geom_rbound[of_geom >= 0])
+    move = after.mocap_pos - before.mocap_pos
+    shares = np.where(np.linalg.norm(move, axis=1) <= size, share, share >= 1)[:, None]
+    is_opposed = (before.mocap_quat * after.mocap_quat).sum(axis=1, keepdims=True) < 0
+    turn = np.where(is_opposed, -1, 1) * after.mocap_quat - before.mocap_quat
+    return {  # MuJoCo normalises the quaternion
+        "mocap_pos": before.mocap_pos + shares * move,
+        "mocap_quat": before.mocap_quat + shares * turn,
+    }

@@ -30,13 +30,13 @@ class RowRandom:
     def __init__(self, rows: int) -> None:
         # Columns: the episode's key, the step's key, and the position within the step.
         self.state = np.zeros((rows, 3), np.uint64)
-        self._episode, self._step, self._position = self.state.T
+        self.episode_keys, self._step, self._position = self.state.T
 
     def seed(self, rows: Rows, seeds: ArrayLike) -> None:
         self.state[rows] = _scramble(np.asarray(seeds, np.uint64) + _GOLDEN)[..., None]
 
     def next_episode(self, rows: Rows) -> None:
-        self.seed(rows, self._episode[rows])
+        self.seed(rows, self.episode_keys[rows])
 
     def next_step(self) -> None:
         self._step[:] = self._position[:] = self._step + _ONE_STEP

@@ -9,8 +9,9 @@ from gymnasium.vector.utils import batch_space
 
 from robotrl.catalog import task_class
 from robotrl.core.errors import RobotrlError
-from robotrl.core.state import State
+from robotrl.core.state import State, prefixed, section
 from robotrl.experience.episodes import Info
+from robotrl.sim.rehearsal import Rehearsal
 from robotrl.sim.simulator import Simulator
 from robotrl.sim.task import Task
 from robotrl.sim.views import FRAME_SIZE, SimulatorView, frame_size
@@ -45,6 +46,7 @@ class TaskVectorEnv(SimulatorView, VectorEnv):
         self.frame_stack, self.mirror = task.frame_stack, simulator.mirror
         self._ended = np.zeros(num_envs, bool)
         self._once = False
+        self._rehearsal: Rehearsal | None = None
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
@@ -69,6 +71,9 @@ class TaskVectorEnv(SimulatorView, VectorEnv):
 
     def rest_when_finished(self) -> None:
         self._once = True
+
+    def rehearse(self, rows: np.ndarray) -> None:
+        self._rehearsal = Rehearsal(self.simulator.task.random, rows)
 
     def set_progress(self, progress: float) -> None:
         self.simulator.set_progress(progress)
@@ -100,6 +105,8 @@ class TaskVectorEnv(SimulatorView, VectorEnv):
             final_obs[row] = obs[row]
         final = {"final_obs": final_obs, "final_info": _with_masks(info, ended)}
         infos = _with_masks(info, ~ended) | _with_masks(final, ended)
+        if self._rehearsal:
+            self._rehearsal.before_restart(rows, info["is_failure"])
         obs = self._restart(rows)
         return obs, reward, terminated, truncated, infos | self._with_starts(info, ended)
 
@@ -125,11 +132,14 @@ class TaskVectorEnv(SimulatorView, VectorEnv):
         self._close_cameras()
 
     def state(self) -> State:
-        return self.simulator.state() | {"ended": self._ended}
+        rehearsal = prefixed("rehearsal", self._rehearsal.state()) if self._rehearsal else {}
+        return self.simulator.state() | {"ended": self._ended} | rehearsal
 
     def restore(self, state: State) -> None:
         self.simulator.restore(state)
         self._ended = state["ended"].copy()
+        if self._rehearsal:
+            self._rehearsal.restore(section("rehearsal", state))
 
 
 def _with_masks(info: Info, mask: np.ndarray) -> Info:

@@ -170,14 +170,26 @@ def layers(env: AnyEnv) -> Iterator[Any]:
 
 def step_seconds(env: AnyEnv) -> float:
     """How long a step lasts. `dt` comes first: some envs give a `render_fps` that is no rate."""
+    dt, repeats = _pace(env)
+    return repeats * (dt or 1 / (env.metadata.get("render_fps") or _USUAL_FPS))
+
+
+def stated_step_seconds(env: AnyEnv) -> float | None:
+    """The same, for an env that has a `dt`."""
+    dt, repeats = _pace(env)
+    return dt and repeats * dt
+
+
+def _pace(env: AnyEnv) -> tuple[float | None, int]:
+    """The env's `dt`, and how often the wrappers around it repeat an action."""
     repeats = 1
     for layer in layers(env):
         if copies := getattr(layer, "envs", None):
-            return step_seconds(copies[0])
+            return _pace(copies[0])
         if isinstance(dt := getattr(layer, "dt", None), numbers.Real) and float(dt) > 0:
-            return repeats * float(dt)
+            return float(dt), repeats
         if isinstance(layer, wrappers.MaxAndSkipObservation):
             repeats *= layer._skip
         elif type(layer).__name__ == "RepeatAction":
             repeats *= layer.num_repeats
-    return repeats / (env.metadata.get("render_fps") or _USUAL_FPS)
+    return None, repeats

@@ -14,6 +14,7 @@ from robotrl.bundles import archive, loading, origins, packing
 from robotrl.bundles.bundle import CodeRecord, CodeUnavailableError
 from robotrl.bundles.definitions import UnstorableError
 from robotrl.core.errors import RobotrlError
+from robotrl.sources.pool import POOLED
 from robotrl.sources.probe import agree, probe
 from robotrl.sources.source import PLAIN, TaskLike, TaskSource
 
@@ -122,7 +123,9 @@ class TaskRecord(CodeRecord, frozen=True):
 
     @property
     def runs_code(self) -> bool:
-        return ":" in self.id.removeprefix(PLAIN) if self.id else self.code is not None
+        if self.id:  # `module:id` imports a module
+            return ":" in self.id.removeprefix(PLAIN) and not self.id.startswith(POOLED)
+        return self.code is not None
 
     def _remedy(self) -> str:
         return "To score or resume it, pass the task again, with task= (or --task FILE.py:Name)."

@@ -15,11 +15,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from robotrl.bundles.bundle import load_object
 from robotrl.catalog import TASKS, task_class
 from robotrl.core.errors import RobotrlError, unknown
-from robotrl.core.limits import MAX_ENVS
+from robotrl.core.limits import MAX_ENVS, usable_cores
 from robotrl.sim.task import Task
 from robotrl.sim.vector_env import TaskVectorEnv
 from robotrl.sources.foreign_making import make_foreign
 from robotrl.sources.foreign_vector import ForeignVectorEnv
+from robotrl.sources.pool import POOLED, PoolTask, PoolVectorEnv
 
 PLAIN = "gymnasium:"  # before an id, asks for Gymnasium's own env and not the batched one
 MODEL_SUFFIXES = ".xml", ".mjcf", ".mjb", ".urdf"
@@ -80,10 +81,14 @@ class TaskSource:
             task = self.task()
             task.in_training = training
             return TaskVectorEnv(task, num_envs, AutoresetMode.SAME_STEP, threads, details=False)
-        if isinstance(first := self.foreign_env(), VectorEnv):
-            return first
         if not 1 <= num_envs <= MAX_ENVS:
             raise RobotrlError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {num_envs:,}.")
+        if isinstance(self.maker, PoolTask):
+            return PoolVectorEnv(
+                self.maker.name, num_envs, threads or usable_cores(), {**self.settings}
+            )
+        if isinstance(first := self.foreign_env(), VectorEnv):
+            return first
         return ForeignVectorEnv([first, *(self.foreign_env() for _ in range(num_envs - 1))])
 
     def foreign_env(self, render: bool = False) -> Any:
@@ -100,6 +105,8 @@ TaskLike = str | Path | type[Task] | Callable[..., Any] | TaskSource
 def _named(name: str) -> TaskSource:
     if (bare := name.removeprefix("robotrl/")) in TASKS:
         return TaskSource(bare, task_class(bare), id=bare)
+    if name.startswith(POOLED):
+        return TaskSource(name, PoolTask(name.removeprefix(POOLED)), id=name)
     if name.lower().endswith(".py") or ".py:" in name.lower():
         maker = load_object(name)
         return TaskSource.of(maker)

@@ -43,6 +43,14 @@ def wilson(rate: float, count: int) -> Estimate:
     return Estimate(rate, float(low), float(high))
 
 
+def one_sided_bounds(events: int, count: int) -> tuple[float, float]:
+    """Clopper and Pearson's exact bounds on a rate. Each alone holds with 95% confidence."""
+    from scipy import stats
+
+    low, high = stats.binomtest(events, count).proportion_ci(0.9, method="exact")
+    return float(low), float(high)
+
+
 def median_over_seeds(values: Sequence[float]) -> Estimate:
     """The median, with the sign test's exact interval. Its ends are two of the values."""
     from scipy import stats

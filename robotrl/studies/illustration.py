@@ -13,6 +13,7 @@ from robotrl.reports.curves import TrainingPlots
 from robotrl.reports.gallery import Gallery, Lineup, Shown
 from robotrl.reports.page import Pictures
 from robotrl.reports.scores import Entry, ScoredSeed
+from robotrl.reports.tradeoff import plot_tradeoff
 from robotrl.runs import storage
 from robotrl.runs.run import Run
 from robotrl.scoring.evaluation import evaluate
@@ -47,7 +48,8 @@ class Illustrator:
         metrics = {path: self.open_run(path).metrics for path in runs}
         training = curves.plot_training(comparison, metrics, folder)
         self._tasks += 1
-        return Pictures(name, training, self._gallery(comparison, source, folder))
+        filmed = self._gallery(comparison, source, folder)
+        return Pictures(name, training, filmed, plot_tradeoff(comparison, folder))
 
     def _gallery(
         self, comparison: Comparison, source: Callable[[], TaskSource], folder: Path

@@ -1,12 +1,7 @@
-"""Runs jobs in processes on this machine.
-
-They are fresh interpreters. A fork would inherit threads and OpenGL, and `multiprocessing` would
-run the user's script again. The pickles here pass only over pipes between them and their parent.
-"""
+"""Runs jobs in processes on this machine."""
 
 import contextlib
 import os
-import pickle
 import queue
 import shutil
 import signal
@@ -19,16 +14,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from robotrl.core.limits import usable_cores
+from robotrl.core.processes import HUNG_UP, pipes_to_parent, receive, send, start_worker
 from robotrl.studies.job import SAVING_SECONDS, Job, JobResult
 
 _SCRATCH = ".scratch"
-# Ctrl-C is for the parent to handle, also while a worker is still importing.
-_START = f"""
-import signal
-signal.signal(signal.SIGINT, signal.SIG_IGN)
-from {__name__} import serve
-serve()
-"""
 
 
 class Workers:
@@ -43,13 +32,7 @@ class Workers:
         self.scratch = home.absolute() / _SCRATCH
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
-        self._environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-            "TMPDIR": str(self.scratch),
-        }
-        self._environment |= dict.fromkeys(
-            ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)
-        )
+        self._threads = threads
         self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
         self._all: list[subprocess.Popen[bytes]] = []
         self._closed = False
@@ -57,12 +40,10 @@ class Workers:
     def execute(self, job: Job, folder: Path) -> JobResult:
         """Run a job, and wait for it. Up to `count` threads may call this at once."""
         process = self._take()
-        assert process.stdin and process.stdout
         try:
-            pickle.dump((job, folder.absolute()), process.stdin)
-            process.stdin.flush()
-            result = pickle.load(process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
+            send(process.stdin, (job, folder.absolute()))
+            result = receive(process.stdout)
+        except HUNG_UP:
             return JobResult(error=f"The worker died with exit status {process.wait()}.")
         self._idle.put(process)
         return result
@@ -70,12 +51,7 @@ class Workers:
     def _take(self) -> subprocess.Popen[bytes]:
         with contextlib.suppress(queue.Empty):
             return self._idle.get_nowait()
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=self._environment,
-        )
+        process = start_worker(__name__, self._threads, {"TMPDIR": str(self.scratch)})
         self._all.append(process)
         if self._closed:
             process.kill()
@@ -110,18 +86,14 @@ def run_locally(
 
 def serve() -> None:
     """A worker's life. It ends as soon as its parent hangs up, or dies."""
-    # The pipes leave the standard streams. A task that prints or reads would garble them, and on
-    # Windows, importing scipy hangs while a thread waits on stdin.
-    requests, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    requests, results = pipes_to_parent()
     jobs: queue.SimpleQueue[tuple[Job, Path] | None] = queue.SimpleQueue()
     busy = threading.Event()
 
     def listen() -> None:
         try:
             while True:
-                request = pickle.load(requests)
+                request = receive(requests)
                 busy.set()
                 jobs.put(request)
         except EOFError:
@@ -138,5 +110,4 @@ def serve() -> None:
         job, folder = request
         result = job.execute(folder)
         busy.clear()
-        pickle.dump(result, results)
-        results.flush()
+        send(results, result)

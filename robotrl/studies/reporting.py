@@ -112,11 +112,13 @@ def _method(study: Study) -> str:
     rules, tasks = study.record.rules, study.record.tasks.values()
     budgets = dict.fromkeys(str(task.budget) for task in tasks)
     apart = dict.fromkeys(name for t in tasks for name, e in t.entries.items() if e.training_task)
+    has_budget = any(e.settings.get("failure_budget") for t in tasks for e in t.entries.values())
     return (
         f"Each run had {' or '.join(budgets)} on {rules.threads} core{'s' * (rules.threads > 1)}. "
         "A snapshot is its policy at one moment of that. "
         f"{rules.validation_episodes} validation starts picked the best snapshot, and "
         f"{rules.episodes} other starts, the test starts, scored it. "
+        + "A run with a failure budget is scored by its last policy. " * has_budget
         + f"Trained on other task settings, and scored on the same: {', '.join(apart)}. "
         * bool(apart)
         + "Where no entry differs from the baseline, a task's verdict claims a difference at most "

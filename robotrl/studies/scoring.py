@@ -36,7 +36,8 @@ def score_run(
     moments, seed, threads = run.moments(), rules.evaluation_seed, rules.threads
     policies = [moment.policy for moment in moments]
     validated = validate(policies, source, rules.validation_episodes, seed, threads)
-    picked, last = pick_best(validated), len(moments) - 1
+    last = len(moments) - 1
+    picked = last if run.has_failure_budget else pick_best(validated)
     with closing(Player(source, rules.episodes, seed, starts, threads=threads)) as player:
         tests = {at: score(player, policies[at]) for at in sorted({picked, last})}
     chosen = picked if best else last

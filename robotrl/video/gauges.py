@@ -12,6 +12,7 @@ Colour = tuple[int, int, int, int]
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 TEXT, DIM, _TRACK = (255, 255, 255, 255), (208, 217, 228, 255), (255, 255, 255, 40)
 _ACCENT, _SPREAD, _OPTION = (255, 200, 70, 255), (255, 200, 70, 110), (150, 190, 235, 200)
+_DANGER = (255, 110, 90, 255)
 _MOST_NAMED = 6
 _KINDS = {"mean": "μ ± σ", "q": "Q", "probability": "P(a|s)"}
 
@@ -66,6 +67,20 @@ def draw_gauges(
             text = _draw_options(pen, bar, values[at])
         if figure:
             write(pen, (end + 0.5 * unit, end + figure), middle, text, size, TEXT)
+
+
+def draw_chance(
+    pen: ImageDraw.ImageDraw, span: tuple[float, float], middle: float, unit: int, chance: float
+) -> None:
+    """The bar's scale is logarithmic, from 1 in 10,000 to certainty."""
+    start, right = span[0] + 0.7 * (span[1] - span[0]), span[1]
+    text = f"chance of failing {chance:.{0 if chance >= 0.1 else 1 if chance >= 0.01 else 2}%}"
+    write(pen, (span[0], start - 3), middle, text, unit, TEXT)
+    share = 1 + math.log10(max(chance, 1e-4)) / 4
+    top, bottom = middle - 0.36 * unit, middle + 0.36 * unit
+    pen.rectangle((start, top, right, bottom), _TRACK)
+    colour = _DANGER if chance >= 0.1 else _ACCENT if chance >= 0.01 else _OPTION
+    pen.rectangle((start, top, start + share * (right - start), bottom), colour)
 
 
 def _draw_gaussian(pen: ImageDraw.ImageDraw, box: Box, mean: float, std: float) -> str:

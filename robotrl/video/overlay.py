@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from robotrl.core.fonts import font_for, legible
 from robotrl.scoring.trajectories import Trajectory
-from robotrl.video.gauges import DIM, TEXT, draw_gauges, write
+from robotrl.video.gauges import DIM, TEXT, draw_chance, draw_gauges, write
 from robotrl.video.playback import Playback, Size
 
 BACKGROUND = (16, 22, 32)
@@ -34,7 +34,9 @@ class Bands(NamedTuple):
         unit = max(9, round(min(width / 36, height / 28)))
         # A title stays legible when the whole frame is shrunk to the width of a phone.
         title = round(1.45 * max(unit, min(frame_width / 36, height / 9)))
-        captioned = any(t.poses and any(t.poses.caption) for t in trajectories)
+        captioned = any(
+            "failure_chance" in t.tracks or (t.poses and any(t.poses.caption)) for t in trajectories
+        )
         lines = title, round(1.5 * unit), round(1.4 * unit) * captioned
         gauges = round(3.1 * unit) * any(t.outputs for t in trajectories)
         if sum(lines) + gauges > 0.45 * height:
@@ -98,9 +100,14 @@ class Overlay:
             figures.append(f"{speed:.1f} m/s")
         figures.append(f"return {self._returns[done]:,.1f}")
         write(pen, (left, status_right), middle, "   ".join(figures), bands.unit, DIM)
+        middle = bands.top - 0.6 * bands.caption
+        if (chances := trajectory.tracks.get("failure_chance")) is not None:
+            span = max((left + right) / 2, right - 18 * bands.unit), right
+            draw_chance(pen, span, middle, bands.unit, chances[self._playback.step_at(time)])
+            right = span[0] - 0.3 * bands.unit
         if bands.caption and trajectory.poses:
             caption = legible(str(trajectory.poses.caption[done]))
-            write(pen, (left, right), bands.top - 0.6 * bands.caption, caption, bands.unit, TEXT)
+            write(pen, (left, right), middle, caption, bands.unit, TEXT)
 
     def _draw_sight(self, picture: Image.Image, pen: ImageDraw.ImageDraw, seen: np.ndarray) -> None:
         """What an agent with a camera sees. It goes in a top corner, where the sky is."""

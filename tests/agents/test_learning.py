@@ -10,11 +10,12 @@ import robotrl
 from robotrl import RobotrlError
 from robotrl.catalog import ALGORITHMS
 
-OURS = ("ppo", "dqn", "reinforce")
+OURS = ("ppo", "dqn", "reinforce", "sac")
 BRIEF = {
     "ppo": {"num_envs": 16, "rollout_steps": 16},
     "reinforce": {"num_envs": 32},
     "dqn": {"num_envs": 16, "learning_starts": 500, "batch_size": 64, "steps_per_update": 16},
+    "sac": {"num_envs": 16, "hidden": (32, 32), "batch_size": 64, "steps_per_update": 16},
 }
 
 

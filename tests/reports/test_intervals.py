@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from robotrl.core.rates import percent
 from robotrl.stats import differences, intervals
 
 samples = st.lists(st.integers(-20, 20), min_size=2, max_size=30).map(np.array)
@@ -88,3 +89,11 @@ def test_the_mean_over_starts_has_students_interval():
     assert intervals.mean_with_interval(values)[1:] == pytest.approx(
         tuple(stats.ttest_1samp(values, 0).confidence_interval())
     )
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [(0, "0%"), (1, "100%"), (0.123, "12%"), (0.004, "0.4%"), (3e-4, "0.03%"), (0.9987, "99.9%")],
+)
+def test_only_none_and_all_are_shown_as_0_and_100_percent(share, text):
+    assert percent(share) == text

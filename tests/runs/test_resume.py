@@ -23,6 +23,8 @@ def stop_after(steps):
         ("CliffCar-v0", "ppo"),
         ("CliffCar-v0", "dqn"),
         ("CliffCar-v0", "reinforce"),
+        ("CliffCar-v0", "sac"),
+        ("CliffRace-v0", "ppo"),
         ("DroneHover-v0", "ppo"),
         ("CliffStop-v0", "dqn"),
         ("Ant-v5", "ppo"),

@@ -26,7 +26,7 @@ def check_the_parts(page, folder, study, is_narrow):
     assert page.locator(".columns dt").all_text_contents() == titles
     assert {"last policy", "time-out", "episode length"} < set(titles)
     expect(page.locator(".command")).to_contain_text("robotrl compare")
-    for plot in "failures so far", "reward: progress":
+    for plot in "failures so far", "reward: progress", "Return against failure rate":
         expect(page.get_by_alt_text(plot)).to_be_visible()
     expect(page.get_by_text(re.compile(r"test episode \d+: fell after")).first).to_be_visible()
 

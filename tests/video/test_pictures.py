@@ -14,7 +14,7 @@ from robotrl.core import fonts
 from robotrl.scoring.trajectories import play_trajectories
 from robotrl.sim import rendering
 from robotrl.sim.display import Camera, Display
-from robotrl.sim.poses import capture
+from robotrl.sim.poses import capture, pose_between
 from robotrl.sim.simulator import Simulator
 from robotrl.sim.task import Marker, View
 from robotrl.sources.source import TaskSource
@@ -215,3 +215,12 @@ def test_a_name_gets_a_font_that_has_its_letters(monkeypatch):
     assert fonts.legible(letter) == letter and fonts.families_for(letter) == ["DejaVu Sans", "Rare"]
     assert fonts.font_for(letter, 20).getlength(letter) == 20
     fonts._installed.cache_clear(), fonts._font_with.cache_clear()
+
+
+@pytest.mark.parametrize(("metres", "shown"), [(2.0, 0.5), (40.0, 0.0)])
+def test_a_mocap_body_glides_unless_it_moves_by_more_than_its_size(metres, shown):
+    simulator = Simulator(TaskSource.of("CliffRace-v0").task())
+    before, ghost = capture(simulator.task).at(0), simulator.model.body("ghost").mocapid[0]
+    after = before._replace(mocap_pos=before.mocap_pos + np.array([metres, 0, 0]))
+    between = pose_between(simulator.model, before, after, 0.25)
+    assert (between.mocap_pos - before.mocap_pos)[ghost, 0] == pytest.approx(shown)

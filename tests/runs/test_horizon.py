@@ -1,0 +1,31 @@
+import pytest
+
+from robotrl.agents.ppo import PPO
+from robotrl.runs.config import RunConfig
+
+
+@pytest.mark.parametrize(
+    ("task", "values", "gamma"),
+    [
+        ("Hopper-v5", {}, 0.995),  # steps of 8 ms
+        ("gymnasium:Hopper-v5", {}, 0.995),
+        ("Humanoid-v5", {}, 0.9925),
+        ("HalfCheetah-v5", {}, 0.98),
+        ("Reacher-v5", {}, 0.96),  # episodes of 50 steps
+        ("Reacher-v5", {"max_episode_steps": 500}, 0.99),
+        ("Reacher-v5", {"gamma": 0.5}, 0.5),
+        ("CartPole-v1", {}, 0.99),  # no dt
+    ],
+)
+def test_gamma_follows_the_task(task, values, gamma):
+    for algo in "ppo", "sb3-ppo":
+        assert RunConfig.of(task, algo, values).settings.gamma == gamma
+
+
+def test_an_algorithms_own_choice_stays():
+    class Patient(PPO):
+        class Settings(PPO.Settings):
+            gamma: float = 0.9999
+
+    assert RunConfig.of("Reacher-v5", Patient, {}).settings.gamma == 0.9999
+    assert RunConfig.of("Reacher-v5", "sb3_contrib:TRPO", {}).settings.gamma == 0.99
