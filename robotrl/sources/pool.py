@@ -30,10 +30,7 @@ class PoolTask:
             raise unknown("task of EnvPool", self.name, known)
 
     def __call__(self, render_mode: str | None = None, **settings: Any) -> gymnasium.Env:
-        drawing = {}
-        if render_mode:
-            make_context(16, 16).free()  # EnvPool ends the process, unless OpenGL is loaded
-            drawing = {"render_mode": render_mode, **_FRAME}
+        drawing = {"render_mode": render_mode, **_FRAME} if render_mode else {}
         return _OneEnv(PoolVectorEnv(self.name, 1, 1, settings, drawing), render_mode)
 
 
@@ -108,10 +105,13 @@ class _OneEnv(gymnasium.Env):
 
     def __init__(self, env: PoolVectorEnv, render_mode: str | None) -> None:
         self._env, self.render_mode = env, render_mode
+        # EnvPool ends the process, unless a context of the system's OpenGL is current.
+        self._context = make_context(16, 16) if render_mode else None
         self.observation_space = env.single_observation_space
         self.action_space = env.single_action_space
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        self._take_context()  # a new seed frees the old pool's textures
         obs = self._env.reset(seed=seed)[0]
         self._env.rest_when_finished()
         return _row(obs, 0), {}
@@ -121,13 +121,22 @@ class _OneEnv(gymnasium.Env):
         return _row(obs, 0), float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
 
     def render(self) -> Any:
+        self._take_context()
         try:
             return self._env.pool.render()[0]
         except RuntimeError as error:
             raise RobotrlError(f"EnvPool cannot draw {self._env.name}: {error}") from None
 
     def close(self) -> None:
+        self._take_context()
         self._env.close()
+        if self._context:
+            self._context.free()
+        self._context = None
+
+    def _take_context(self) -> None:
+        if self._context:
+            self._context.make_current()
 
 
 def _unbounded(space: spaces.Space) -> spaces.Space:
