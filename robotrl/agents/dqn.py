@@ -1,6 +1,7 @@
 """Deep Q-learning (Mnih et al., 2015), over a grid of actions."""
 
 import math
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -74,6 +75,14 @@ class DQN(Agent):
             "bin_spacing": 1,
             "target_interval": 50,
         }
+
+        @classmethod
+        def merged(
+            cls, tuned: Mapping[str, object], given: Mapping[str, object]
+        ) -> dict[str, object]:
+            values = super().merged(tuned, given)
+            is_joint = values.get("grid") == "joint" or values.get("q_input") == "state-action"
+            return {"bins": 3} | values if is_joint else values  # as combinations multiply
 
     settings: Settings
     default_steps = 500_000

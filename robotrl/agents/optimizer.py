@@ -16,7 +16,7 @@ from robotrl.core.errors import RobotrlError
 from robotrl.core.state import State
 
 _WATCH_EVERY, _TURN_EVERY = 4, 64  # steps between looks at the gradient, and between new axes
-_WIDEST = 320  # a side of a layer that is wider keeps its plain axes: turning it costs too much
+_WIDEST = 400  # a side of a layer that is wider keeps its plain axes: turning it costs too much
 
 
 class Adam:
@@ -111,6 +111,9 @@ class SOAP(Adam):
                 plain = axes.leave(mean)
                 axes.turn()
                 mean.copy_(axes.enter(plain))
+
+    def restore(self, state: State) -> None:
+        super().restore(self.state() | state)  # a side that was stored without axes had plain ones
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = super()._tensors()

@@ -12,7 +12,12 @@ from torch import Tensor
 from robotrl.agents.agent import Agent
 from robotrl.agents.critic import Critic
 from robotrl.agents.exploration import HeldNoise, bound_penalty, entropy_bonus
-from robotrl.agents.failure_budget import FailureCritic, FailurePrice, start_rehearsing
+from robotrl.agents.failure_budget import (
+    WITH_A_BUDGET,
+    FailureCritic,
+    FailurePrice,
+    start_rehearsing,
+)
 from robotrl.agents.memory import check_batch, check_buffer
 from robotrl.agents.networks import stochastic_policy
 from robotrl.agents.optimizer import optimizer_for
@@ -75,7 +80,7 @@ class PPO(Agent):
             cls, tuned: Mapping[str, object], given: Mapping[str, object]
         ) -> dict[str, object]:
             values = {**tuned, **given}
-            return {"rehearsal": 0.3} | values if values.get("failure_budget") else values
+            return WITH_A_BUDGET | values if values.get("failure_budget") else values
 
     settings: Settings
     weight_parts = ("policy", "critic.network")

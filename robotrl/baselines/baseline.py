@@ -55,8 +55,8 @@ class Baseline(Agent):
         return pasting.with_zoo_budget(values)
 
     @classmethod
-    def fits_gamma(cls) -> bool:
-        return bool(cls.tuned) and super().fits_gamma()  # any other class keeps SB3's defaults
+    def fitted_names(cls) -> set[str]:
+        return super().fitted_names() if cls.tuned else set()  # any other keeps SB3's own
 
     @classmethod
     def configure(

@@ -12,7 +12,7 @@ from robotrl.core.errors import RobotrlError, unknown
 from robotrl.core.limits import MAX_THREADS
 from robotrl.core.settings import Settings
 from robotrl.runs.algorithm import Algorithm, AlgorithmLike
-from robotrl.runs.horizon import fitted_gamma
+from robotrl.runs.fitted import fitted_defaults
 from robotrl.runs.tuned import tuned_tables
 from robotrl.sources.source import TaskLike, TaskSource
 
@@ -74,8 +74,7 @@ class RunConfig:
         run = updated({name: tuned.pop(name) for name in _OF_RUN if name in tuned}, given[RUN])
         budget = {name: run.pop(name) for name in Budget.model_fields if name in run}
         source = source.with_settings(given[TASK])
-        if "gamma" not in tuned | given[AGENT] and agent.fits_gamma():
-            tuned["gamma"] = fitted_gamma(source)
+        tuned |= fitted_defaults(source, agent.fitted_names() - {*tuned, *given[AGENT]})
         return cls(
             source,
             algorithm,

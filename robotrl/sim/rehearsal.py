@@ -5,7 +5,7 @@ import numpy as np
 from robotrl.core.state import State
 from robotrl.sim.random import RowRandom
 
-_REMEMBERED = 256  # failures
+_REMEMBERED = 64  # failures: older ones are those of a worse policy
 
 
 class Rehearsal:

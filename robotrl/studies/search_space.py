@@ -34,7 +34,7 @@ _SHARED: Space = {
     "initial_std": Between(0.15, 1.2),
     "entropy_bonus": [0.0, 0.001, 0.005, 0.02],
     "steps_per_update": [4, 8, 16, 32, 64],
-    "target_rate": Between(0.003, 0.1),
+    "target_rate": Between(0.003, 0.3),
     "final_epsilon": [0.01, 0.02, 0.05, 0.1],
     "n_steps": [1, 3, 5],
     # SB3's

@@ -29,3 +29,24 @@ def test_an_algorithms_own_choice_stays():
 
     assert RunConfig.of("Reacher-v5", Patient, {}).settings.gamma == 0.9999
     assert RunConfig.of("Reacher-v5", "sb3_contrib:TRPO", {}).settings.gamma == 0.99
+
+
+@pytest.mark.parametrize(
+    ("task", "values", "spread"),
+    [
+        ("Walker2d-v5", {}, (0.5, 0.01)),
+        ("Ant-v5", {}, (0.3, 0)),
+        ("gymnasium:Ant-v5", {"initial_std": 0.4}, (0.4, 0)),
+    ],
+)
+def test_many_actuators_explore_more_gently(task, values, spread):
+    settings = RunConfig.of(task, "ppo", values).settings
+    assert (settings.initial_std, settings.entropy_bonus) == spread
+
+
+@pytest.mark.parametrize(
+    "joint", [{"grid": "joint"}, {"q_input": "state-action"}, {"classic": True}]
+)
+def test_a_joint_grid_is_coarser(joint):
+    assert RunConfig.of("HalfCheetah-v5", "dqn", joint).settings.bins == 3
+    assert RunConfig.of("HalfCheetah-v5", "dqn", joint | {"bins": 4}).settings.bins == 4

@@ -1,0 +1,52 @@
+"""The defaults that follow from a task: how long its steps are, and how many actions it has."""
+
+from collections.abc import Collection
+from contextlib import closing
+from typing import NamedTuple
+
+from gymnasium import spaces
+
+from robotrl.sim.simulator import Simulator
+from robotrl.sources.foreign import stated_step_seconds
+from robotrl.sources.source import TaskSource
+
+_SECONDS = 2.0  # about how long an action's consequences last, for a robot
+_FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 50, 100, 200
+_SHORTEST = 10  # steps, however brief an episode is
+# The noise of this many actuators adds up, and topples a body before it has learned anything.
+_MANY_ACTIONS, _CALM = 8, {"initial_std": 0.3, "entropy_bonus": 0.0}
+
+
+class _Facts(NamedTuple):
+    step_seconds: float | None
+    episode_steps: int | None
+    actions: spaces.Space
+
+
+def fitted_defaults(source: TaskSource, names: Collection[str]) -> dict[str, float]:
+    """Values for those of these settings that the task has a say in."""
+    if not names:
+        return {}
+    facts = _facts(source)
+    values = {"gamma": _gamma(facts)}
+    if isinstance(facts.actions, spaces.Box) and facts.actions.low.size >= _MANY_ACTIONS:
+        values |= _CALM
+    return {name: value for name, value in values.items() if name in names}
+
+
+def _gamma(facts: _Facts) -> float:
+    """With γ = 1 - 1/n, the agent looks about n steps ahead."""
+    steps = _SECONDS / facts.step_seconds if facts.step_seconds else _USUAL_STEPS
+    steps = min(max(steps, _FEWEST_STEPS), _MOST_STEPS)
+    if facts.episode_steps:
+        steps = min(steps, max(facts.episode_steps / 2, _SHORTEST))
+    return round(1 - 1 / steps, 4)
+
+
+def _facts(source: TaskSource) -> _Facts:
+    if source.task_class:
+        simulator = Simulator(source.task(), threads=1)
+        return _Facts(simulator.dt, simulator.max_steps, simulator.action_space)
+    with closing(source.foreign_env()) as env:
+        limit = getattr(env.spec, "max_episode_steps", None)
+        return _Facts(stated_step_seconds(env), limit, env.action_space)
