@@ -1,10 +1,13 @@
 """What the benchmarks share."""
 
+import dataclasses
 import platform
 import sys
 import tempfile
 from importlib.metadata import files
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 import joblib
 import torch
@@ -12,6 +15,8 @@ from tabulate import tabulate
 
 import robotrl
 from robotrl.core.limits import usable_cores
+from robotrl.scoring.budget_check import BudgetCheck
+from robotrl.scoring.evaluation import Evaluation
 
 OUT = Path("runs", "benchmarks")  # for plots and studies
 ROBOTRL = [sys.executable, "-m", "robotrl"]
@@ -46,32 +51,53 @@ def on_each_core(function, arguments):
     return joblib.Parallel(usable_cores())(joblib.delayed(function)(*each) for each in arguments)
 
 
-def _final_result(task, algo, seed, settings):
+class Result(NamedTuple):
+    steps: int
+    seconds: float
+    falls: int | None  # in training
+    score: Evaluation  # of the last policy
+    check: BudgetCheck | None
+
+
+def result_of(task, algo, seed, settings, episodes):
+    """Trains on one core. Gymnasium's tasks are judged on its own envs."""
     run = trained(task, algo, seed=seed, threads=1, **settings)
-    return run.steps, run.seconds, run.metrics[-1]["failures"], run.evaluate(200)
+    judge = f"gymnasium:{task}" if task.endswith("-v5") else run.source
+    score = dataclasses.replace(robotrl.evaluate(run.policy, judge, episodes), each=())
+    return Result(run.steps, run.seconds, run.metrics[-1]["failures"], score, run.budget_check)
 
 
-def final_results(entries, seeds):
-    """A row for each (task, algo, settings): every seed's last policy, trained on one core."""
-    results = iter(
-        on_each_core(_final_result, [(t, a, seed, s) for t, a, s in entries for seed in seeds])
-    )
-    rows = []
-    for task, algo, _ in entries:
-        steps, seconds, falls, scores = zip(*(next(results) for _ in seeds), strict=True)
-        rates = [f"{score.success_rate:.1%}" for score in scores if score.success_rate is not None]
-        rows.append(
-            {
-                "task": task,
-                "algorithm": algo,
-                "steps": f"{max(steps):,}",
-                "seconds, at most": f"{max(seconds):.0f}",
-                "success, by seed": " ".join(rates),
-                "return, by seed": " ".join(f"{score.mean_return:.4g}" for score in scores),
-                "failures in training": " ".join(map(str, falls)),
-            }
+def results_of(entries, seeds, episodes):
+    """For each (task, algo, settings), a result for each seed."""
+    jobs = [(task, algo, seed, given, episodes) for task, algo, given in entries for seed in seeds]
+    results = iter(on_each_core(result_of, jobs))
+    return [[next(results) for _ in seeds] for _ in entries]
+
+
+def by_seed(values, form=""):
+    return "; ".join("–" if value is None else format(value, form) for value in values)
+
+
+def failures(score):
+    return len(score.failed_episodes) + score.diverged
+
+
+def final_results(entries, seeds, episodes=200):
+    """A row for each (task, algo, settings)."""
+    return [
+        {
+            "task": task,
+            "algorithm": algo,
+            "steps": f"{max(each.steps for each in results):,}",
+            "seconds, median": f"{median(each.seconds for each in results):.0f}",
+            "success, by seed": by_seed((each.score.success_rate for each in results), ".1%"),
+            "return, by seed": by_seed((each.score.mean_return for each in results), ".4g"),
+            "failures in training": by_seed(each.falls for each in results),
+        }
+        for (task, algo, _), results in zip(
+            entries, results_of(entries, seeds, episodes), strict=True
         )
-    return rows
+    ]
 
 
 def train_command(task, algo, out, settings):

@@ -3,7 +3,7 @@
 import tempfile
 import time
 
-from common import show
+from common import SEEDS, show
 
 import robotrl
 
@@ -18,7 +18,7 @@ def judged(run, **options):
 
 
 rows = []
-for seed in range(3):
+for seed in SEEDS[:3]:
     with tempfile.TemporaryDirectory() as folder:
         # Half-trained: it is stopped once it finishes half of its training episodes.
         run = robotrl.train(

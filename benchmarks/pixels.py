@@ -1,8 +1,8 @@
 """Q-learning from camera frames, ours and SB3's, with the same convolutions, grid and steps."""
 
-from common import final_results, show
+from common import SEEDS, final_results, show
 
 show(
     "CliffCarPixels",
-    final_results([("CliffCarPixels-v0", algo, {}) for algo in ("dqn", "sb3-dqn")], range(2)),
+    final_results([("CliffCarPixels-v0", algo, {}) for algo in ("dqn", "sb3-dqn")], SEEDS[:2]),
 )

@@ -19,7 +19,8 @@ LADDERS = {
         ("double",),
         ("duelling",),
         ("layer_norm",),
-        ("target_interval", "decay", "max_grad_norm", "grid"),
+        ("target_interval", "decay", "max_grad_norm"),
+        ("grid", "bins", "bin_spacing"),
         ("optimizer",),
     ],
 }
@@ -35,10 +36,14 @@ def ladder(algo, steps, tricks):
     return [{"settings": label} | row for label, row in zip(labels, rows, strict=True)]
 
 
-if __name__ == "__main__":
+def main():
     classic = [
         ("CartPole-v1", algo, {"classic": True, "steps": 300_000}) for algo in ("reinforce", "dqn")
     ]
     show("The textbook on CartPole-v1, where 475 is solved", final_results(classic, SEEDS[:3]))
     for (algo, steps), tricks in LADDERS.items():
         show(f"{algo} on {TASK}", ladder(algo, steps, tricks))
+
+
+if __name__ == "__main__":
+    main()

@@ -17,15 +17,17 @@ from robotrl.experience.capabilities import Rehearsing
 from robotrl.experience.stream import EnvStream, Transition
 
 # Other defaults. A narrow σ at the end makes the deployed policy do what was tried in training.
-WITH_A_BUDGET: dict[str, object] = {"rehearsal": 0.3, "final_entropy_bonus": -0.01}
+WITH_A_BUDGET: dict[str, object] = {"rehearsal": 0.3, "final_entropy_bonus": -0.005}
 
-_AIM = 0.35  # of the budget: a rate that is just at it could never be shown to be within it
-_DESCENT = 0.6  # of training: the aim comes down to that, as early failures only show lack of skill
+_AIM = 0.4  # of the budget: a rate that is just at it could never be shown to be within it
+# For this share of training, failures mostly show a lack of skill, which no price cures. So the aim
+# only comes down gradually, and price × aim stays below a cost.
+_LEARNING, _LEARNERS_COST = 0.6, 0.12
 _PROBE_SHARE = 0.25  # of the envs: they act as the deployed policy does, to measure its rate
 # While nearly all episodes fail, a price would teach standing still. So it waits, for a while.
 _HOPELESS, _LONGEST_WAIT = 0.8, 0.35  # a failure rate, and a share of training
 _MEMORY = 0.06  # of training: about how long a counted episode is remembered
-_GAIN = 25.0  # over the whole of training, the price can grow by e to this power
+_GAIN = 30.0  # of the price's logarithm. It fades, as the policy answers ever more slowly.
 _FIRST_PRICE, _LOWEST_PRICE = 1.0, 0.1
 # Of an exploring episode: price × its chance of failing. Past this, it would learn to stand still.
 _HIGHEST_COST = 10.0
@@ -80,9 +82,11 @@ class FailurePrice:
         explored, slipped = self._counts[-1]
         exploring_rate = (slipped + 1) / (explored + 1)
         if self._price:
-            aim = self._aim ** min(progress / _DESCENT, 1)
+            aim = self._aim ** min(progress / _LEARNING, 1)
             error = min(max(math.log(self.deployed_rate() / aim), -0.6), 1)
-            moved = self._price * math.exp(_GAIN * passed * error)
+            moved = self._price * math.exp(_GAIN * (1 - progress) * passed * error)
+            if progress < _LEARNING:
+                moved = min(moved, _LEARNERS_COST / self._aim)
             self._price = float(min(max(moved, _LOWEST_PRICE), _HIGHEST_COST / exploring_rate))
         elif exploring_rate < _HOPELESS or progress > _LONGEST_WAIT:
             self._price = _FIRST_PRICE

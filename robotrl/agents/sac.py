@@ -50,6 +50,9 @@ class SAC(agents.Agent):
         target_rate: float = Field(0.02, gt=0, le=1)
         initial_std: float = Field(0.5, ge=0.01, le=5)
         target_std: float = Field(0.15, ge=0.01, le=0.45)  # α keeps the actions' spread near this
+        normalizing_share: float = Field(
+            0.5, ge=0, le=1
+        )  # of the budget: it sets the inputs' scale
         pessimism: NonNegativeFloat = 1
         updates_after_failure: NonNegativeInt = 0  # so that the same mistake is not made again
         reward_limit: PositiveFloat | None = None  # it learns from rewards clipped to this size
@@ -77,7 +80,8 @@ class SAC(agents.Agent):
         settings, stream = self.settings, self.stream
         before, every = stream.steps, settings.steps_per_update
         missing = min(settings.learning_starts, self.replay.size // 2) - len(self.replay)
-        failures = self.gather(max(_UPDATES_PER_ROUND * every, missing))
+        is_normalizing = progress <= settings.normalizing_share
+        failures = self.gather(max(_UPDATES_PER_ROUND * every, missing), is_normalizing)
         updates = int(stream.steps / every) - int(before / every)
         losses = []
         for _ in range(updates + failures * settings.updates_after_failure):
@@ -88,7 +92,7 @@ class SAC(agents.Agent):
         return {"alpha": math.exp(self.log_alpha)} | ({"loss": losses[-1]} if losses else {})
 
     @torch.no_grad()
-    def gather(self, steps: float) -> int:
+    def gather(self, steps: float, is_normalizing: bool) -> int:
         """Act for about this many steps in all, and remember them. It counts the failures."""
         policy, stream, settings = self.policy, self.stream, self.settings
         taken, actions, limit = [], [], settings.reward_limit or math.inf
@@ -101,7 +105,8 @@ class SAC(agents.Agent):
             if settings.updates_after_failure and step.failed.any():
                 break
         played = agents.Transition.stack(taken)
-        policy.note(played.obs[played.valid])
+        if is_normalizing:
+            policy.note(played.obs[played.valid])
         self.noise.note(played, np.stack(actions))
         if settings.scale_rewards:
             self.q_unit = _REWARDS_PER_UNIT * self.reward_scale.measure(played.reward[played.valid])

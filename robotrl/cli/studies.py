@@ -1,5 +1,6 @@
 """Commands about many runs."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,19 +13,31 @@ from robotrl.cli.printing import print_study, print_table
 _Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
-def demo(*, out: Path | None = None, seconds: float = 25, quiet: o.Quiet = False) -> int:
-    """Learn to drive the cliff road, compare with SB3, and film it.
+def demo(*, out: Path | None = None, seconds: float = 10, quiet: o.Quiet = False) -> int:
+    """Learn to race on the cliff road, compare with SB3, and film it.
 
     Args:
         out: A folder for the study. By default, a new one in runs/.
-        seconds: Of training, for each of the five algorithms.
+        seconds: Of training, for each seed of ppo and of sb3-ppo.
     """
     from robotrl.core.files import unused
 
-    algos = ["ppo", "dqn", "reinforce", "sb3-ppo", "sb3-dqn"]
     out = out or unused(Path("runs", "demo"))
-    study = robotrl.compare("CliffCar-v0", algos, seeds=1, seconds=seconds, out=out, quiet=quiet)
-    print_study(study)
+    compare = partial(
+        robotrl.compare,
+        "CliffRace-v0",
+        ["ppo", "sb3-ppo"],
+        seconds=seconds,
+        snapshots=4,
+        episodes=50,
+        out=out,
+        quiet=quiet,
+    )
+    first = compare(seeds=1, videos=False)  # so that there is something to watch early
+    if not first.has_crashes:
+        run = robotrl.load(first.path / first.results[0]["run"])
+        print(f"First video: {run.record(out / 'first.mp4', size=(432, 324))}", flush=True)
+    print_study(study := compare(seeds=5))
     made = {
         "Learning curves": "seconds.png",
         "Before and after": "stages.mp4",
