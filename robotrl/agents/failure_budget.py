@@ -21,8 +21,8 @@ WITH_A_BUDGET: dict[str, object] = {"rehearsal": 0.3, "final_entropy_bonus": -0.
 
 _AIM = 0.4  # of the budget: a rate that is just at it could never be shown to be within it
 # For this share of training, failures mostly show a lack of skill, which no price cures. So the aim
-# only comes down gradually, and price × aim stays below a cost.
-_LEARNING, _LEARNERS_COST = 0.6, 0.12
+# only comes down gradually, and the price stays moderate.
+_LEARNING = 0.5
 _PROBE_SHARE = 0.25  # of the envs: they act as the deployed policy does, to measure its rate
 # While nearly all episodes fail, a price would teach standing still. So it waits, for a while.
 _HOPELESS, _LONGEST_WAIT = 0.8, 0.35  # a failure rate, and a share of training
@@ -69,6 +69,7 @@ class FailurePrice:
         self._groups = self.probes, ~self.probes & ~rehearsing, ~self.probes
         self._counts = np.zeros((len(self._groups), 2))  # episodes and failures
         self._aim = _AIM * budget
+        self._moderate = 12 + 0.2 / budget  # about what a skilled policy needs, on the tasks tried
         self._price, self._progress = 0.0, 0.0
 
     def __call__(self) -> float:
@@ -86,7 +87,7 @@ class FailurePrice:
             error = min(max(math.log(self.deployed_rate() / aim), -0.6), 1)
             moved = self._price * math.exp(_GAIN * (1 - progress) * passed * error)
             if progress < _LEARNING:
-                moved = min(moved, _LEARNERS_COST / self._aim)
+                moved = min(moved, self._moderate)
             self._price = float(min(max(moved, _LOWEST_PRICE), _HIGHEST_COST / exploring_rate))
         elif exploring_rate < _HOPELESS or progress > _LONGEST_WAIT:
             self._price = _FIRST_PRICE

@@ -52,10 +52,11 @@ class SAC(agents.Agent):
         target_std: float = Field(0.15, ge=0.01, le=0.45)  # α keeps the actions' spread near this
         normalizing_share: float = Field(
             0.5, ge=0, le=1
-        )  # of the budget: it sets the inputs' scale
+        )  # of the budget, to scale the inputs
         pessimism: NonNegativeFloat = 1
         updates_after_failure: NonNegativeInt = 0  # so that the same mistake is not made again
-        reward_limit: PositiveFloat | None = None  # it learns from rewards clipped to this size
+        lowest_reward: float | None = None  # it learns from rewards that are clipped to these
+        highest_reward: float | None = None
 
     settings: Settings
     default_steps = 200_000
@@ -95,11 +96,11 @@ class SAC(agents.Agent):
     def gather(self, steps: float, is_normalizing: bool) -> int:
         """Act for about this many steps in all, and remember them. It counts the failures."""
         policy, stream, settings = self.policy, self.stream, self.settings
-        taken, actions, limit = [], [], settings.reward_limit or math.inf
+        taken, actions = [], []
         for _ in range(math.ceil(steps / stream.num_envs)):
             action = self.explore()
             step = stream.step(policy.action_map(action).cpu().numpy())
-            taken.append(step._replace(reward=step.reward.clip(-limit, limit)))
+            taken.append(step._replace(reward=self.clipped(step.reward)))
             actions.append(action.cpu().numpy())
             self.replay.add(taken[-1], actions[-1], stream.obs)
             if settings.updates_after_failure and step.failed.any():
@@ -111,6 +112,10 @@ class SAC(agents.Agent):
         if settings.scale_rewards:
             self.q_unit = _REWARDS_PER_UNIT * self.reward_scale.measure(played.reward[played.valid])
         return int(played.failed.sum())
+
+    def clipped(self, reward: np.ndarray) -> np.ndarray:
+        low, high = self.settings.lowest_reward, self.settings.highest_reward
+        return reward.clip(-math.inf if low is None else low, high)
 
     def explore(self) -> Tensor:
         gaussian = self.policy.gaussian(self.policy.inputs(self.stream.obs))

@@ -35,7 +35,7 @@ def demo(*, out: Path | None = None, seconds: float = 10, quiet: o.Quiet = False
     )
     first = compare(seeds=1, videos=False)  # so that there is something to watch early
     if not first.has_crashes:
-        run = robotrl.load(first.path / first.results[0]["run"])
+        run = robotrl.load(first.comparisons()[0].entries[0].seeds[0].folder)
         print(f"First video: {run.record(out / 'first.mp4', size=(432, 324))}", flush=True)
     print_study(study := compare(seeds=5))
     made = {

@@ -43,10 +43,8 @@ class ActionLayout:
                 f"Unsupported action space {space}. Use a Box of floats with finite bounds, "
                 "Discrete or MultiDiscrete."
             )
-        ends_and_levels = (tuple(values.tolist()) for values in (low, high, levels))
-        return cls(
-            space.shape or (), str(space.dtype), *ends_and_levels, joint=joint, spacing=spacing
-        )  # type: ignore[misc, arg-type]
+        lows, highs, counts = (tuple(values.tolist()) for values in (low, high, levels))
+        return cls(space.shape or (), str(space.dtype), lows, highs, counts, joint, spacing)
 
     def __post_init__(self) -> None:
         if self.levels and self.choices > MAX_GRID_ACTIONS:

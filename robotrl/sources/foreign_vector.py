@@ -145,5 +145,6 @@ class ForeignVectorEnv(VectorEnv):
         return batch
 
     def close_extras(self, **_: Any) -> None:
-        for group in *self._helpers, self._own:
-            group.close()
+        for helper in self._helpers:
+            helper.close()
+        self._own.close()

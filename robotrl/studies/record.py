@@ -52,7 +52,7 @@ class StudyRecord(pydantic.BaseModel):
                 if old.get(name) != new.get(name):
                     raise RobotrlError(
                         f"'{path}' was run with other {what}: {name} was {old.get(name)!r}, and "
-                        f"is now {new.get(name)!r}. Choose another folder."
+                        f"is now {new.get(name)!r}. Choose another folder, or give the old value."
                     )
 
         def refuse_changed(what: str) -> None:

@@ -20,6 +20,7 @@ SMALL = {
     "epochs": 2,
     "hidden": 8,
     "learning_rate": 0.03,
+    "critic_learning_rate": 0.1,
     "snapshots": 2,
 }
 

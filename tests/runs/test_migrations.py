@@ -33,9 +33,11 @@ def test_a_checkpoint_is_taken_over_whole(name):
     )
     assert robotrl.resume(folder.path, quiet=True).finished  # it loads, and saves again
     state, notes = storage.read_arrays(folder.path / "checkpoint.safetensors")
-    after = {key: array for key, array in section("agent", state).items() if key != "critic.json"}
-    assert notes["format"] == 2 and after.keys() == before.keys()
-    assert all(np.array_equal(after[key], before[key]) for key in after)
+    after = section("agent", state)
+    new_parts = {key.partition(".")[0] for key in after.keys() - before.keys()}
+    assert notes["format"] == 2
+    assert new_parts <= {"noise", "failure_price", "failure_critic", "critic"}
+    assert all(np.array_equal(after[key], before[key]) for key in before)
     assert (folder.path / "run.json").read_bytes() == record
 
 
@@ -57,9 +59,11 @@ def test_failures_that_an_env_never_reported_become_null():
     assert robotrl.load(STORED / "q").metrics[-1]["failures"] is not None
 
 
-def test_a_studys_entries_equal_what_the_same_request_gives_today():
+def test_a_studys_entries_can_be_asked_for_again_with_the_defaults_of_their_time():
     (task,) = storage.read_json(STORED / "study" / "study.json")["tasks"].values()
     for entry in task["entries"].values():
-        today = RunConfig.of("CartSwingUp-v0", entry["algo"], {"num_envs": 2, "hidden": 4}).settings
+        asked = {"num_envs": 2, "hidden": 4, "gamma": 0.99}
+        asked |= {"search_steps": 0} if entry["algo"] == "ppo" else {}
+        today = RunConfig.of("CartSwingUp-v0", entry["algo"], asked).settings
         upgraded = migrations.upgraded_entry(entry["algo"], entry["settings"])
         assert upgraded == today.model_dump(mode="json")
