@@ -21,7 +21,7 @@ WITH_A_BUDGET: dict[str, object] = {"rehearsal": 0.3, "final_entropy_bonus": -0.
 
 _AIM = 0.4  # of the budget: a rate that is just at it could never be shown to be within it
 # For this share of training, failures mostly show a lack of skill, which no price cures. So the aim
-# only comes down gradually, and the price stays moderate.
+# only comes down gradually, and the price only rises, up to a moderate one.
 _LEARNING = 0.5
 _PROBE_SHARE = 0.25  # of the envs: they act as the deployed policy does, to measure its rate
 # While nearly all episodes fail, a price would teach standing still. So it waits, for a while.
@@ -87,7 +87,7 @@ class FailurePrice:
             error = min(max(math.log(self.deployed_rate() / aim), -0.6), 1)
             moved = self._price * math.exp(_GAIN * (1 - progress) * passed * error)
             if progress < _LEARNING:
-                moved = min(moved, self._moderate)
+                moved = min(max(moved, self._price), self._moderate)
             self._price = float(min(max(moved, _LOWEST_PRICE), _HIGHEST_COST / exploring_rate))
         elif exploring_rate < _HOPELESS or progress > _LONGEST_WAIT:
             self._price = _FIRST_PRICE
