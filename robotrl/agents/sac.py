@@ -39,6 +39,7 @@ class SAC(agents.Agent):
         num_envs: agents.EnvCount = 8
         hidden: agents.Widths = (128, 128)
         learning_rate: PositiveFloat = 2e-3
+        critic_learning_rate: PositiveFloat = 2e-3
         max_grad_norm: PositiveFloat | None = 10.0
         n_steps: int = Field(3, ge=1, le=32)
         replay_size: PositiveInt | None = None
@@ -50,9 +51,7 @@ class SAC(agents.Agent):
         target_rate: float = Field(0.02, gt=0, le=1)
         initial_std: float = Field(0.5, ge=0.01, le=5)
         target_std: float = Field(0.15, ge=0.01, le=0.45)  # α keeps the actions' spread near this
-        normalizing_share: float = Field(
-            0.5, ge=0, le=1
-        )  # of the budget, to scale the inputs
+        normalizing_share: float = Field(0.5, ge=0, le=1)  # of the budget, to scale the inputs
         pessimism: NonNegativeFloat = 1
         updates_after_failure: NonNegativeInt = 0  # so that the same mistake is not made again
         lowest_reward: float | None = None  # it learns from rewards that are clipped to these
@@ -89,7 +88,7 @@ class SAC(agents.Agent):
             sample = self.replay.sample(
                 settings.batch_size, settings.n_steps, settings.gamma, self.random
             )
-            losses.append(self.learn(sample, settings.learning_rate * settings.remaining(progress)))
+            losses.append(self.learn(sample, settings.remaining(progress)))
         return {"alpha": math.exp(self.log_alpha)} | ({"loss": losses[-1]} if losses else {})
 
     @torch.no_grad()
@@ -127,7 +126,7 @@ class SAC(agents.Agent):
         first, second = (critic(x, action).view(-1) for critic in critics)
         return pessimistic(first, second, self.settings.pessimism)
 
-    def learn(self, sample: agents.Sample, learning_rate: float) -> float:
+    def learn(self, sample: agents.Sample, remaining: float) -> float:
         policy, settings, alpha = self.policy, self.settings, math.exp(self.log_alpha)
         x, next_x = policy.inputs(sample.obs), policy.inputs(sample.next_obs)
         action, reward, discount = map(
@@ -143,14 +142,15 @@ class SAC(agents.Agent):
         # The critics' loss, and step.
         q = torch.stack([critic(x, action).view(-1) for critic in self.critics])
         loss = (target - q).square().mean()
-        self.critic_optimizer.minimise(loss, learning_rate)
+        self.critic_optimizer.minimise(loss, settings.critic_learning_rate * remaining)
         self.target.follow(settings.target_rate)
 
         # The actor's loss, and step.
         if self.critic_optimizer.count % settings.actor_interval == 0:
             action, log_prob = policy.gaussian(x).squashed_sample(self.random)
             q = self.q(self.critics, x, action)
-            self.optimizer.minimise(actor_loss(q, log_prob, alpha), learning_rate)
+            rate = settings.learning_rate * remaining
+            self.optimizer.minimise(actor_loss(q, log_prob, alpha), rate)
             self.adapt_alpha(entropy=-log_prob.mean().item() / action.shape[1])
         return loss.item()
 
