@@ -32,7 +32,7 @@ def learn(algo, seed, settings):
 
 
 def row(algo):
-    jobs = [(algo, seed, ENTRIES[algo]) for seed in SEEDS[5:]]
+    jobs = [(algo, seed, ENTRIES[algo]) for seed in SEEDS[5:10]]
     seconds, until, falls, success = zip(*on_each_core(learn, jobs), strict=True)
     return {
         "algorithm": algo,

@@ -19,7 +19,7 @@ from robotrl.experience.stream import EnvStream, Transition
 # Other defaults. A narrow σ at the end makes the deployed policy do what was tried in training.
 WITH_A_BUDGET: dict[str, object] = {"rehearsal": 0.3, "final_entropy_bonus": -0.005}
 
-_AIM = 0.4  # of the budget: a rate that is just at it could never be shown to be within it
+_AIM = 1 / 3  # of the budget: a rate that is just at it could never be shown to be within it
 # For this share of training, failures mostly show a lack of skill, which no price cures. So the aim
 # only comes down gradually, and the price only rises, up to a moderate one.
 _LEARNING = 0.5
@@ -69,7 +69,7 @@ class FailurePrice:
         self._groups = self.probes, ~self.probes & ~rehearsing, ~self.probes
         self._counts = np.zeros((len(self._groups), 2))  # episodes and failures
         self._aim = _AIM * budget
-        self._moderate = 12 + 0.2 / budget  # about what a skilled policy needs, on the tasks tried
+        self._moderate = 3 / budget ** (2 / 3)  # about what a skilled policy needs on CliffRace
         self._price, self._progress = 0.0, 0.0
 
     def __call__(self) -> float:
