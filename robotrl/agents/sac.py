@@ -38,7 +38,6 @@ class SAC(agents.Agent):
     class Settings(agents.GradientSettings, agents.ExplorationSettings):
         num_envs: agents.EnvCount = 8
         hidden: agents.Widths = (128, 128)
-        learning_rate: PositiveFloat = 2e-3
         critic_learning_rate: PositiveFloat = 2e-3
         max_grad_norm: PositiveFloat | None = 10.0
         n_steps: int = Field(3, ge=1, le=32)
@@ -46,9 +45,9 @@ class SAC(agents.Agent):
         learning_starts: PositiveInt = 1000
         search_steps: NonNegativeInt = 20_000
         batch_size: agents.BatchSize = 256
-        steps_per_update: float = Field(8, ge=0.25)
+        steps_per_update: float = Field(4, ge=0.25)
         actor_interval: PositiveInt = 2  # updates of the critics, for each of the actor
-        target_rate: float = Field(0.02, gt=0, le=1)
+        target_rate: float = Field(0.05, gt=0, le=1)
         initial_std: float = Field(0.5, ge=0.01, le=5)
         target_std: float = Field(0.15, ge=0.01, le=0.45)  # α keeps the actions' spread near this
         normalizing_share: float = Field(0.5, ge=0, le=1)  # of the budget, to scale the inputs
