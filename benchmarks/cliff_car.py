@@ -11,7 +11,7 @@ TASK = "CliffCar-v0"
 
 
 def rare_falls():
-    (results,) = results_of([(TASK, "ppo", {})], SEEDS[5:10], 10_000)
+    (results,) = results_of([(TASK, "ppo", {})], SEEDS[10:15], 10_000)
     row = {
         "seconds": by_seed((each.seconds for each in results), ".0f"),
         "falls": by_seed(failures(each.score) for each in results),

@@ -19,8 +19,7 @@ LADDERS = {
         ("double",),
         ("duelling",),
         ("layer_norm",),
-        ("target_interval", "decay", "max_grad_norm"),
-        ("grid", "bins", "bin_spacing"),
+        ("target_interval", "decay", "max_grad_norm", "grid"),
         ("optimizer",),
     ],
 }
@@ -36,14 +35,10 @@ def ladder(algo, steps, tricks):
     return [{"settings": label} | row for label, row in zip(labels, rows, strict=True)]
 
 
-def main():
+if __name__ == "__main__":
     classic = [
         ("CartPole-v1", algo, {"classic": True, "steps": 300_000}) for algo in ("reinforce", "dqn")
     ]
     show("The textbook on CartPole-v1, where 475 is solved", final_results(classic, SEEDS[:3]))
     for (algo, steps), tricks in LADDERS.items():
         show(f"{algo} on {TASK}", ladder(algo, steps, tricks))
-
-
-if __name__ == "__main__":
-    main()

@@ -28,7 +28,8 @@ _PROBE_SHARE = 0.25  # of the envs: they act as the deployed policy does, to mea
 _HOPELESS, _LONGEST_WAIT = 0.8, 0.35  # a failure rate, and a share of training
 _MEMORY = 0.06  # of training: about how long a counted episode is remembered
 _GAIN = 30.0  # of the price's logarithm. It fades, as the policy answers ever more slowly.
-_FIRST_PRICE, _LOWEST_PRICE = 1.0, 0.1
+_FIRST_PRICE = 1.0
+_DEEPEST_FALL = 0.35  # of the moderate price: below it, a policy turns bold too late to turn back
 # Of an exploring episode: price × its chance of failing. Past this, it would learn to stand still.
 _HIGHEST_COST = 10.0
 _SAFER = 0.2  # a guess at the deployed rate over the exploring one, until failures can be counted
@@ -88,7 +89,8 @@ class FailurePrice:
             moved = self._price * math.exp(_GAIN * (1 - progress) * passed * error)
             if progress < _LEARNING:
                 moved = min(max(moved, self._price), self._moderate)
-            self._price = float(min(max(moved, _LOWEST_PRICE), _HIGHEST_COST / exploring_rate))
+            lowest = min(self._price, _DEEPEST_FALL * self._moderate)
+            self._price = float(min(max(moved, lowest), _HIGHEST_COST / exploring_rate))
         elif exploring_rate < _HOPELESS or progress > _LONGEST_WAIT:
             self._price = _FIRST_PRICE
 

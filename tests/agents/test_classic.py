@@ -27,6 +27,9 @@ def weights_of(network):
     return torch.cat([parameter.detach().flatten() for parameter in network.parameters()])
 
 
+PIXELS = "CliffCarPixels-v0"
+
+
 def classic(algo, make, envs, **settings):
     settings |= {"classic": True, "hidden": 8, "gamma": GAMMA, "learning_rate": RATE}
     return agent_on(algo, stream_of(make, envs), **settings)
@@ -93,7 +96,7 @@ def test_classic_dqn_is_the_squared_bellman_error_with_a_copied_target():
         adam.step()
         if update % 5 == 0:
             target.load_state_dict(network.state_dict())
-    assert len(batches) == 32
+    assert len(batches) == 16
     assert torch.allclose(weights_of(agent.policy), weights_of(network), atol=1e-5)
 
 
@@ -115,15 +118,18 @@ def test_each_trick_has_a_setting_that_changes_what_is_learned(algo):
     plain = learned()
     on = settings().model_dump() | {"final_entropy_bonus": -0.01, "target_kl": 1e-5}
     # Pendulum has no mirror and one action, and Adam's momentum is `dqn`'s default.
-    idle = {"mirror", "grid"} | ({"momentum"} if algo == "dqn" else set())
+    # Its reward is not sparse, and a grid of three values has no spacing.
+    idle = {"mirror", "grid", "search_steps", "bin_spacing"} | (
+        {"momentum"} if algo == "dqn" else set()
+    )
     for trick in settings.without_tricks.keys() - idle:
         assert learned(**{trick: on[trick]}) != plain, trick
 
 
 def test_classic_overrules_a_tasks_tuned_tricks_and_not_the_users():
-    settings = RunConfig.of("Hopper-v5", "dqn", {"classic": "true", "double": True}).settings
-    assert (settings.n_steps, settings.double, settings.bins) == (1, True, 5)
-    assert RunConfig.of("Hopper-v5", "dqn", {"classic": False}).settings.n_steps == 7
+    settings = RunConfig.of(PIXELS, "dqn", {"classic": "true", "double": True}).settings
+    assert (settings.n_steps, settings.double, settings.batch_size) == (1, True, 128)
+    assert RunConfig.of(PIXELS, "dqn", {"classic": False}).settings.n_steps == 3
 
 
 @pytest.mark.parametrize("algo", ["reinforce", "dqn", "ppo"])

@@ -15,7 +15,13 @@ BRIEF = {
     "ppo": {"num_envs": 16, "rollout_steps": 16},
     "reinforce": {"num_envs": 32},
     "dqn": {"num_envs": 16, "learning_starts": 500, "batch_size": 64, "steps_per_update": 16},
-    "sac": {"num_envs": 16, "hidden": (32, 32), "batch_size": 64, "steps_per_update": 16},
+    "sac": {
+        "num_envs": 16,
+        "hidden": (32, 32),
+        "batch_size": 64,
+        "steps_per_update": 16,
+        "learning_rate": 0.005,
+    },
 }
 
 
@@ -118,7 +124,7 @@ def test_a_whole_vector_env_in_any_autoreset_mode(mode):
 
 def test_seventeen_actuators_get_one_head_each():
     spec = trained("Humanoid-v5", "dqn", 1).policy.spec
-    assert spec.network.outputs == 1 + 17 * 3
+    assert spec.network.outputs == 1 + 17 * 5
     with pytest.raises(RobotrlError, match="129,140,163 joint actions"):
         trained("Humanoid-v5", "sb3-dqn", 1)
 

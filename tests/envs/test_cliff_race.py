@@ -19,7 +19,7 @@ def test_a_lap_pays_the_seconds_that_are_left_on_the_clock():
     assert len(finished) > 18
     for episode in finished:
         lap = episode.measures["lap_seconds"]
-        assert episode.total_reward == pytest.approx(30 - lap, abs=0.05)
+        assert episode.total_reward == pytest.approx(30 - lap, abs=0.1)  # one step
         assert lap > episode.measures["grip_limit_seconds"]
 
 
