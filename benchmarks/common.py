@@ -20,7 +20,7 @@ from robotrl.scoring.evaluation import Evaluation
 
 OUT = Path("runs", "benchmarks")  # for plots and studies
 ROBOTRL = [sys.executable, "-m", "robotrl"]
-SEEDS = range(1000, 1020)  # tuning never sees these
+SEEDS = range(1000, 1100)  # after a change that one of these led to, a benchmark takes new ones
 torch.set_num_threads(1)
 
 

@@ -20,9 +20,11 @@ from robotrl.experience.stream import EnvStream, Transition
 WITH_A_BUDGET: dict[str, object] = {"rehearsal": 0.3, "final_entropy_bonus": -0.005}
 
 _AIM = 1 / 3  # of the budget: a rate that is just at it could never be shown to be within it
-# For this share of training, failures mostly show a lack of skill, which no price cures. So the aim
-# only comes down gradually, and the price only rises, up to a moderate one.
+# For this share of training, failures mostly show a lack of skill, which no price cures. So the
+# price only rises up to a moderate one.
 _LEARNING = 0.5
+# The aim comes down as exp(-this × progress). Any later, and a policy is set in its haste.
+_DESCENT = 12.0
 _PROBE_SHARE = 0.25  # of the envs: they act as the deployed policy does, to measure its rate
 # While nearly all episodes fail, a price would teach standing still. So it waits, for a while.
 _HOPELESS, _LONGEST_WAIT = 0.8, 0.35  # a failure rate, and a share of training
@@ -84,7 +86,7 @@ class FailurePrice:
         explored, slipped = self._counts[-1]
         exploring_rate = (slipped + 1) / (explored + 1)
         if self._price:
-            aim = self._aim ** min(progress / _LEARNING, 1)
+            aim = max(self._aim, math.exp(-_DESCENT * progress))
             error = min(max(math.log(self.deployed_rate() / aim), -0.6), 1)
             moved = self._price * math.exp(_GAIN * (1 - progress) * passed * error)
             if progress < _LEARNING:
