@@ -31,10 +31,12 @@ _HOPELESS, _LONGEST_WAIT = 0.8, 0.35  # a failure rate, and a share of training
 _MEMORY = 0.06  # of training: about how long a counted episode is remembered
 _GAIN = 30.0  # of the price's logarithm. It fades, as the policy answers ever more slowly.
 _FIRST_PRICE = 1.0
-_DEEPEST_FALL = 0.35  # of the moderate price: below it, a policy turns bold too late to turn back
+# Factors on the moderate price. Below the first, a policy turns bold too late to turn back. Above
+# the second, it only dawdles.
+_LOWEST, _HIGHEST = 0.35, 2.0
 # Of an exploring episode: price × its chance of failing. Past this, it would learn to stand still.
-_HIGHEST_COST = 10.0
-_SAFER = 0.2  # a guess at the deployed rate over the exploring one, until failures can be counted
+_HIGHEST_COST = 8.0
+_SAFER = 0.4  # a guess at the deployed rate over the exploring one, until failures can be counted
 
 
 class FailureCritic(Critic):
@@ -69,7 +71,7 @@ class FailurePrice:
         if stream.num_envs < 4:
             raise RobotrlError("failure_budget needs num_envs of 4 or more.")
         self.probes = np.arange(stream.num_envs) < _PROBE_SHARE * stream.num_envs
-        self._groups = self.probes, ~self.probes & ~rehearsing, ~self.probes
+        self._groups = self.probes, ~self.probes & ~rehearsing
         self._counts = np.zeros((len(self._groups), 2))  # episodes and failures
         self._aim = _AIM * budget
         self._moderate = 3 / budget ** (2 / 3)  # about what a skilled policy needs on CliffRace
@@ -83,22 +85,22 @@ class FailurePrice:
         passed, self._progress = max(progress - self._progress, 0), progress
         self._counts *= math.exp(-passed / _MEMORY)
         self._counts += [(ended[:, of].sum(), steps.failed[:, of].sum()) for of in self._groups]
-        explored, slipped = self._counts[-1]
+        explored, slipped = self._counts[1]
         exploring_rate = (slipped + 1) / (explored + 1)
         if self._price:
             aim = max(self._aim, math.exp(-_DESCENT * progress))
             error = min(max(math.log(self.deployed_rate() / aim), -0.6), 1)
             moved = self._price * math.exp(_GAIN * (1 - progress) * passed * error)
-            if progress < _LEARNING:
-                moved = min(max(moved, self._price), self._moderate)
-            lowest = min(self._price, _DEEPEST_FALL * self._moderate)
-            self._price = float(min(max(moved, lowest), _HIGHEST_COST / exploring_rate))
+            low, high = (1, 1) if progress < _LEARNING else (_LOWEST, _HIGHEST)
+            lowest = min(self._price, low * self._moderate)
+            highest = min(high * self._moderate, _HIGHEST_COST / exploring_rate)
+            self._price = float(min(max(moved, lowest), highest))
         elif exploring_rate < _HOPELESS or progress > _LONGEST_WAIT:
             self._price = _FIRST_PRICE
 
     def deployed_rate(self) -> float:
         """The probes' rate. Where their failures are too few to count, the explorers' fill in."""
-        (probed, failed), (explored, slipped), _ = self._counts
+        (probed, failed), (explored, slipped) = self._counts
         guess = _SAFER * (slipped + 0.5) / (explored + 1)
         return float((failed + 1) / (probed + 1 / guess))
 
