@@ -1,6 +1,6 @@
 """Runs the benchmarks in turn: `python benchmarks`, or some of them: `python benchmarks race`.
 
-All of them take about 5 hours on 2 cores. Run nothing else meanwhile.
+All of them take about 8 hours on 2 cores. Run nothing else meanwhile.
 """
 
 import subprocess
@@ -9,6 +9,9 @@ from pathlib import Path
 
 NAMES = (
     "cliff_car",
+    "failure_budget",
+    "few_falls",
+    "randomisation",
     "tricks",
     "robots",
     "menagerie",

@@ -51,6 +51,7 @@ def in_a_hurry(monkeypatch):
 
     monkeypatch.setattr(Settings, "parse", classmethod(hurried))
     monkeypatch.setattr(filming, "film", briefly)
+    monkeypatch.setattr("robotrl.scoring.budget_check.MAX_EPISODES", 4)
     monkeypatch.setattr("robotrl.reports.gallery.film_clips", lambda *_: [])
 
 

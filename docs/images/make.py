@@ -1,4 +1,4 @@
-"""Makes the README's clips and the docs' pictures again: `make.py [gallery] [bug] [robots]`.
+"""Makes the README's clips and the docs' pictures again: `make.py [gallery] [race] [bug] [robots]`.
 
 Run it from the checkout. `robots` films the runs that `benchmarks/robots.py` left. The other plots
 come from the benchmarks too: see docs/performance.md.
@@ -25,6 +25,7 @@ sys.path.append("benchmarks")
 from common import OUT, menagerie_scene
 
 PANEL, STEPS = (480, 320), 150_000
+APART = "CliffCarPixels-v0", "CliffRace-v0"  # from the gallery
 MOMENTS = {"CliffStop-v0": 0.97, "ArmPush-v0": 0.5}  # the share of the episode to show
 ROBOTS = {  # and the camera's distance
     "Go1": ("unitree_go1", 1.45),
@@ -60,7 +61,7 @@ def thin(gif):
 
 def gallery(folder):
     sheet = Image.new("RGB", (3 * PANEL[0], 2 * PANEL[1]))
-    for at, task in enumerate(name for name in CUSTOM_TASKS if "Pixels" not in name):
+    for at, task in enumerate(name for name in CUSTOM_TASKS if name not in APART):
         run = robotrl.train(task, steps=STEPS, out=folder / task)
         if task == "CliffCar-v0":
             stages = {"untrained": run.snapshot(0), f"after {run.seconds:.0f} s of training": run}
@@ -69,6 +70,13 @@ def gallery(folder):
         picture = labelled(still(run, MOMENTS.get(task, 0.3)), task, 20)
         sheet.paste(picture, (at % 3 * PANEL[0], at // 3 * PANEL[1]))
     sheet.save("docs/images/tasks.jpg", quality=88)
+
+
+def race(folder):
+    run = robotrl.train("CliffRace-v0", steps=STEPS, out=folder / "race")
+    trajectory = first_episode(run)
+    on_a_patch = trajectory["obs"][:, -2].argmax()
+    still(run, (on_a_patch - 3) / len(trajectory["obs"])).save("docs/images/race.jpg", quality=88)
 
 
 def bug(folder):
@@ -110,6 +118,6 @@ def robots(_):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for make in gallery, bug, robots:
+        for make in gallery, race, bug, robots:
             if make.__name__ in sys.argv or not sys.argv[1:]:
                 make(Path(scratch))
