@@ -26,6 +26,8 @@ from robotrl.policy.distributions import QValues
 _REWARDS_PER_UNIT = 10  # Q is learned in units of this many typical rewards
 _ROUND_STEPS = 1024  # about this many steps pass between bursts of updates
 _LARGEST_JOINT_GRID = 25  # with grid="auto"
+# Without the tricks, it needs smaller and more frequent updates.
+_GENTLE = {"learning_rate": 1e-3, "batch_size": 256, "steps_per_update": 32, "final_epsilon": 0.03}
 
 
 def q_target(reward: Tensor, discount: Tensor, next_q: QValues) -> Tensor:
@@ -81,6 +83,8 @@ class DQN(Agent):
             cls, tuned: Mapping[str, object], given: Mapping[str, object]
         ) -> dict[str, object]:
             values = super().merged(tuned, given)
+            if cls.is_classic(values):
+                values = _GENTLE | values
             is_joint = values.get("grid") == "joint" or values.get("q_input") == "state-action"
             return {"bins": 3} | values if is_joint else values  # as combinations multiply
 

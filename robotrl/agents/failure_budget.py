@@ -32,8 +32,8 @@ _MEMORY = 0.06  # of training: about how long a counted episode is remembered
 _GAIN = 30.0  # of the price's logarithm. It fades, as the policy answers ever more slowly.
 _FIRST_PRICE = 1.0
 # Factors on the moderate price. Below the first, a policy turns bold too late to turn back. Above
-# the second, it only dawdles.
-_LOWEST, _HIGHEST = 0.35, 2.0
+# the second, rare failures drown all else, and it grows erratic.
+_LOWEST, _HIGHEST = 0.35, 1.3
 # Of an exploring episode: price × its chance of failing. Past this, it would learn to stand still.
 _HIGHEST_COST = 8.0
 _SAFER = 0.4  # a guess at the deployed rate over the exploring one, until failures can be counted

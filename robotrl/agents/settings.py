@@ -114,15 +114,15 @@ class ClassicSettings(GradientSettings):
 
     @classmethod
     def merged(cls, tuned: Mapping[str, object], given: Mapping[str, object]) -> dict[str, object]:
-        if not _is_on({**tuned, **given}.get("classic")):
+        if not cls.is_classic({**tuned, **given}):
             return {**tuned, **given}
         if "classic" in given:
             return {**tuned, **cls.without_tricks, **given}
         return {**cls.without_tricks, **tuned, **given}
 
-
-def _is_on(value: object) -> bool:
-    try:
-        return TypeAdapter(bool).validate_python(value)
-    except ValidationError:  # the settings refuse it by name
-        return False
+    @staticmethod
+    def is_classic(values: Mapping[str, object]) -> bool:
+        try:
+            return TypeAdapter(bool).validate_python(values.get("classic"))
+        except ValidationError:  # the settings refuse it by name
+            return False

@@ -96,7 +96,7 @@ def test_classic_dqn_is_the_squared_bellman_error_with_a_copied_target():
         adam.step()
         if update % 5 == 0:
             target.load_state_dict(network.state_dict())
-    assert len(batches) == 16
+    assert len(batches) == 32
     assert torch.allclose(weights_of(agent.policy), weights_of(network), atol=1e-5)
 
 
