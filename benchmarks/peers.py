@@ -1,9 +1,19 @@
-"""The fastest stack that can be assembled from other people's parts: SB3 or SBX on EnvPool."""
+"""The fastest stacks that can be assembled from other people's parts, each behind one interface.
 
+`train(task, seed, settings, clock, threads)` goes on while `clock.goes_on(policy)`, and scales its
+learning rate by `clock.remaining()`, if it can.
+"""
+
+import os
 import time
+from functools import partial
+from types import SimpleNamespace
 
 import envpool
+import gymnasium
+import jax
 import numpy as np
+import rltools
 import sbx
 import stable_baselines3 as sb3
 import torch
@@ -15,9 +25,9 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from robotrl.core.limits import usable_cores
 
-PEERS = {
-    "SB3": (sb3.PPO, {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}),
-    "SBX": (sbx.PPO, {"relu": linen.relu, "tanh": linen.tanh}),
+_ACTIVATIONS = {
+    sb3.PPO: {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh},
+    sbx.PPO: {"relu": linen.relu, "tanh": linen.tanh},
 }
 LARGE_BATCHES = {
     "num_envs": 64,
@@ -25,38 +35,9 @@ LARGE_BATCHES = {
     "batch_size": 512,
     "n_epochs": 5,
     "learning_rate": 1e-3,
-    "max_grad_norm": 1,
     "activation": "relu",
+    "log_std_init": -0.7,
 }
-# The settings that help robotrl's PPO, as far as the peers have them.
-_LIKE_OURS = LARGE_BATCHES | {"n_epochs": 6, "gae_lambda": 0.9, "clip_range": 0.3}
-_RUNNING = {"num_envs": 32, "n_steps": 64, "learning_rate": 2e-3}
-_BALANCING = {"num_envs": 16, "n_steps": 128, "gamma": 0.995, "ent_coef": 0.01}
-_BY_TASK = {
-    "HalfCheetah-v5": ({"gamma": 0.98}, _RUNNING),
-    "Hopper-v5": ({"gamma": 0.995}, _BALANCING | {"learning_rate": 2e-3}),
-    "Walker2d-v5": ({"gamma": 0.99}, _BALANCING),
-}
-# The winners of `peer_search`.
-CHOSEN = {
-    "HalfCheetah-v5": {"SB3": "like ours", "SBX": "like ours, tanh"},
-    "Hopper-v5": {"SB3": "like ours", "SBX": "like ours, tanh"},
-    "Walker2d-v5": {"SB3": "like ours, tanh", "SBX": "small batches, tanh"},
-}
-
-
-def candidates(task):
-    """The settings that `peer_search` chooses among."""
-    discount, changes = _BY_TASK[task]
-    ours = _LIKE_OURS | changes
-    cautious = {"batch_size": 256, "learning_rate": 1e-3, "gae_lambda": 0.95, "clip_range": 0.2}
-    return {
-        "large batches": LARGE_BATCHES | discount,
-        "like ours": ours,
-        "like ours, tanh": ours | {"activation": "tanh"},
-        "like ours, KL": ours | {"target_kl": 0.02},  # SBX adapts its rate, and SB3 stops early
-        "small batches, tanh": ours | discount | cautious | {"activation": "tanh", "ent_coef": 0},
-    }
 
 
 def make_pool(task, envs, seed=0, threads=None):
@@ -102,41 +83,106 @@ class PoolVecEnv(VecEnv):
 
 
 class _AfterEachUpdate(BaseCallback):
-    def __init__(self, goes_on):
+    def __init__(self, clock):
         super().__init__()
-        self.goes_on, self.going = goes_on, True
+        self.clock, self.going = clock, True
 
     def _on_rollout_start(self):
-        self.going = self.goes_on(self.model)
+        self.going = self.clock.goes_on(self.model)
 
     def _on_step(self):
         return self.going
 
 
-def train_peer(peer, task, seed, settings, goes_on, remaining=lambda: 1, threads=None):
-    """Train while `goes_on(model)`. The learning rate is scaled by `remaining()`."""
-    (algorithm, activations), settings = PEERS[peer], dict(settings)
+def _learn(model, clock):
+    model.set_logger(Logger(None, []))
+    model.learn(10**12, _AfterEachUpdate(clock), log_interval=None)
+    model.env.close()
+    jax.clear_caches()  # each run compiles, as a user's does
+
+
+def train_ppo(algorithm, task, seed, settings, clock, threads=None):
+    settings = dict(settings)
     envs, rate = settings.pop("num_envs"), settings.pop("learning_rate")
     pool = PoolVecEnv(make_pool(task, envs, seed, threads), envs)
-    env = VecNormalize(pool, gamma=settings.get("gamma", 0.99))
     network = {
         "net_arch": [64, 64],
-        "activation_fn": activations[settings.pop("activation")],
-        "log_std_init": -0.7,
+        "activation_fn": _ACTIVATIONS[algorithm][settings.pop("activation")],
+        "log_std_init": settings.pop("log_std_init"),
         "ortho_init": True,  # as in robotrl. SBX has it off by default.
     }
     model = algorithm(
         "MlpPolicy",
-        env,
-        learning_rate=lambda _: rate * max(remaining(), 0),
+        VecNormalize(pool, gamma=settings.get("gamma", 0.99)),
+        learning_rate=lambda _: rate * clock.remaining(),
+        max_grad_norm=1,
         policy_kwargs=network,
         seed=seed,
         **settings,
     )
-    model.set_logger(Logger(None, []))
-    model.learn(10**12, _AfterEachUpdate(goes_on), log_interval=None)
-    env.close()
-    return model
+    _learn(model, clock)
+
+
+def train_sac(task, seed, settings, clock, threads=None):
+    settings = dict(settings)
+    envs, width = settings.pop("num_envs"), settings.pop("width")
+    pool = PoolVecEnv(make_pool(task, envs, seed, threads), envs)
+    model = sbx.SAC(
+        "MlpPolicy",
+        VecNormalize(pool, norm_reward=False),
+        buffer_size=500_000,
+        learning_starts=2000,
+        ent_coef="auto_0.1",
+        policy_kwargs={"net_arch": [width, width]},
+        seed=seed,
+        **settings,
+    )
+    _learn(model, clock)
+
+
+def train_rltools(task, seed, settings, clock, threads=None):
+    """Its Python interface steps Gymnasium's envs. Its compilation is left off the clock."""
+
+    def make_env():
+        env = gymnasium.wrappers.RescaleAction(gymnasium.make(task), -1, 1)
+        env.reset(seed=int(seeds.integers(2**31)))
+        return env
+
+    os.environ["RL_TOOLS_DISABLE_MKL"] = "1"  # it clashes with torch's, so OpenBLAS is used
+    seeds, rate = np.random.default_rng(seed), settings["learning_rate"]
+    activation = {"relu": "RELU", "tanh": "FAST_TANH"}[settings["activation"]]
+    with clock.stopped():
+        module = rltools.PPO(
+            make_env,
+            # A module cannot be loaded twice under one name.
+            interface_name=f"race{os.getpid()}_{time.time_ns()}",
+            enable_evaluation=False,
+            TOTAL_STEP_LIMIT=10**9,
+            NORMALIZE_OBSERVATIONS=True,
+            N_ENVIRONMENTS=settings["num_envs"],
+            ON_POLICY_RUNNER_STEPS_PER_ENV=settings["n_steps"],
+            BATCH_SIZE=settings["batch_size"],
+            N_EPOCHS=settings["n_epochs"],
+            OPTIMIZER_ALPHA=rate,
+            GAMMA=settings["gamma"],
+            LAMBDA=settings["gae_lambda"],
+            EPSILON_CLIP=settings["clip_range"],
+            INITIAL_ACTION_STD=float(np.exp(settings["log_std_init"])),
+            ACTION_ENTROPY_COEFFICIENT=settings["ent_coef"],
+            ACTOR_ACTIVATION_FUNCTION=activation,
+            CRITIC_ACTIVATION_FUNCTION=activation,
+        )
+    state, limit = module.State(seed), make_env().unwrapped.action_space.high
+    while clock.goes_on(lambda obs: limit * state.action(obs.astype("f4")).clip(-1, 1)):
+        state.step()
+
+
+PEERS = {
+    "SB3 PPO": partial(train_ppo, sb3.PPO),
+    "SBX PPO": partial(train_ppo, sbx.PPO),
+    "SBX SAC": train_sac,
+    "RLtools PPO": train_rltools,
+}
 
 
 def steps_per_second(peer, task, seconds):
@@ -147,5 +193,5 @@ def steps_per_second(peer, task, seconds):
         marks.append((model.num_timesteps, time.perf_counter()))
         return len(marks) < 5 or marks[-1][1] - marks[2][1] < seconds
 
-    train_peer(peer, task, 0, LARGE_BATCHES, goes_on)
+    PEERS[peer](task, 0, LARGE_BATCHES, SimpleNamespace(goes_on=goes_on, remaining=lambda: 1))
     return (marks[-1][0] - marks[2][0]) / (marks[-1][1] - marks[2][1])

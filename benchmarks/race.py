@@ -1,129 +1,75 @@
-"""Time to a good policy: `ppo` with its defaults against SB3 and SBX on EnvPool, in turn.
+"""Time to a good policy: `ppo` with its defaults, against the peer that did best in the search.
 
-The clock covers making the envs and the model, and compilation. It stands still while a policy is
-judged: on 8 episodes of the batched env, and if those pass, on 8 of Gymnasium's own.
+Every run has one core, while another runs beside it. The clock covers making the envs and the
+model, and JAX's compilation.
 """
 
+import json
 import math
 import tempfile
-import time
+from statistics import median
 
-import jax
-import numpy as np
-from common import OUT, show
-from peers import CHOSEN, PEERS, candidates, train_peer
+from common import SEEDS, by_seed, on_each_core, show
+from peer_search import CHOSEN
+from peers import PEERS
+from race_clock import GOALS, Clock
 
 import robotrl
-from robotrl.reports.plots import figure
 
-TARGETS = {"HalfCheetah-v5": 5000, "Hopper-v5": 3000, "Walker2d-v5": 3000}
-SEEDS, MORE_HOPPER_SEEDS = range(5), range(5, 10)
-PATIENCE = 2.5  # a peer gets this many times our median
-
-
-class Judge:
-    def __init__(self, task):
-        self.task, self.curve, self.reached = task, [], math.inf
-        self._began = time.perf_counter()
-
-    def seconds(self):
-        return time.perf_counter() - self._began
-
-    def look(self, make_policy, due=False):
-        """Judge the policy now and then, and say whether it has reached the target."""
-        now, last = self.seconds(), self.curve[-1][0] if self.curve else 0
-        if due or now - last >= max(1.5, 0.1 * now):
-            policy = make_policy()
-            score = robotrl.evaluate(policy, self.task, 8, seed=1).mean_return
-            if score >= TARGETS[self.task]:
-                score = robotrl.evaluate(policy, f"gymnasium:{self.task}", 8).mean_return
-            self.curve.append((now, score))
-            self.reached = now if score >= TARGETS[self.task] else math.inf
-            self._began = time.perf_counter() - now
-        return self.reached < math.inf
+HORIZON, PATIENCE = 3, 6  # a peer's schedule and its limit, in our medians
 
 
 def race_ours(task, seed):
-    judge = Judge(task)
+    clock = Clock(task, math.inf, math.inf)
     with tempfile.TemporaryDirectory() as folder:
+
+        def has_arrived(_):
+            return clock.is_due() and not clock.goes_on(robotrl.load(folder).policy)
+
         # Checkpoints are what a callback can see, so ours pays for writing them.
-        robotrl.train(
-            task, seed=seed, out=folder, quiet=True, checkpoint_seconds=0.3,
-            callback=lambda row: judge.look(lambda: robotrl.load(folder).policy),
-        )  # fmt: skip
-    return judge
+        options = {"threads": 1, "checkpoint_seconds": 0.5, "quiet": True}
+        run = robotrl.train(task, seed=seed, out=folder, callback=has_arrived, **options)
+    if clock.reached == math.inf:
+        clock.limit = 0
+        clock.goes_on(run.policy)
+    return clock.reached, max(score for _, score in clock.curve)
 
 
-def race_peer(peer, task, seed, settings, seconds):
-    jax.clear_caches()  # each run compiles, as a user's does
-    judge = Judge(task)
-
-    def goes_on(model):
-        late = judge.seconds() >= seconds
-        return not (judge.look(lambda: model, due=late) or late)
-
-    train_peer(peer, task, seed, settings, goes_on, lambda: 1 - judge.seconds() / seconds)
-    return judge
+def race_peer(peer, task, seed, settings, ours):
+    clock = Clock(task, HORIZON * ours, PATIENCE * ours)
+    PEERS[peer](task, seed, settings, clock, threads=1)
+    return clock.reached, max(score for _, score in clock.curve)
 
 
-def plot(races):
-    colours = {"robotrl": "#1f6fd0", "SB3": "#e8590c", "SBX": "#2b9348"}
-    with figure(OUT / "race.png", 11, 3.6) as drawing:
-        for axes, (task, stacks) in zip(
-            drawing.subplots(1, len(TARGETS)), races.items(), strict=False
-        ):
-            lines = {
-                name: [
-                    axes.plot(*np.array(judge.curve).T, color=colours[name], lw=1)[0]
-                    for judge in judges
-                ]
-                for name, judges in stacks.items()
-            }
-            axes.axhline(TARGETS[task], color="black", lw=0.8, ls=":")
-            axes.set(
-                title=task,
-                xlabel="seconds of training",
-                xlim=(0, 1.05 * PATIENCE * median(stacks["robotrl"])),
-            )
-        drawing.axes[0].set_ylabel("return")
-        drawing.legend(
-            [each[0] for each in lines.values()], lines, loc="outside lower center", ncols=3
-        )
-
-
-def median(judges):
-    return np.median([judge.reached for judge in judges[: len(SEEDS)]])
-
-
-def summary(judges, ours):
+def row(stack, results, ours):
     """A dash is a seed that did not get there."""
-    times = [f"{judge.reached:.1f}".replace("inf", "–") for judge in judges]
-    bests = [f"{max(score for _, score in judge.curve):.0f}" for judge in judges]
-    over, seconds = (
-        ("", median(judges)) if median(judges) < math.inf else ("over ", PATIENCE * ours)
-    )
+    times, bests = zip(*results, strict=True)
     return {
-        "seconds, by seed": " ".join(times),
-        "median of the first 5": f"{over}{seconds:.1f}",
-        "times ours": f"{over}{seconds / ours:.1f}",
-        "best return, by seed": " ".join(bests),
+        "stack": stack,
+        "seconds": by_seed((None if each == math.inf else each for each in times), ".0f"),
+        "median": f"{median(times):.0f}",
+        "over ours": f"{median(times) / ours:.1f}",
+        "best return": by_seed(bests, ",.0f"),
     }
 
 
-def main():
-    races = {}
-    for task, target in TARGETS.items():
-        seeds = [*SEEDS, *MORE_HOPPER_SEEDS] if task == "Hopper-v5" else SEEDS
-        stacks = races[task] = {"robotrl": [race_ours(task, seed) for seed in seeds]}
-        if (ours := median(stacks["robotrl"])) == math.inf:
-            raise SystemExit(f"Most of robotrl's seeds did not reach {target:,} on {task}.")
-        for peer in PEERS:
-            settings = candidates(task)[CHOSEN[task][peer]]
-            stacks[peer] = [race_peer(peer, task, s, settings, PATIENCE * ours) for s in SEEDS]
-        rows = [{"stack": name} | summary(judges, ours) for name, judges in stacks.items()]
-        show(f"{task} to {target:,}", rows)
-        plot(races)
+def ours_on(task):
+    seeds = SEEDS[: 10 if task == "Hopper-v5" else 5]
+    results = on_each_core(race_ours, [(task, seed) for seed in seeds])
+    return results, median(seconds for seconds, _ in results)
+
+
+def race(task):
+    results, ours = ours_on(task)
+    rows = [row("ppo", results, ours)]
+    if ours < math.inf:
+        searched = json.loads(CHOSEN.read_text())[task]
+        peer = max(searched, key=lambda name: searched[name]["return"])
+        jobs = [(peer, task, seed, searched[peer]["settings"], round(ours)) for seed in SEEDS[:5]]
+        rows.append(row(peer, on_each_core(race_peer, jobs), ours))
+    show(f"{task} to {GOALS[task]:,}", rows)
 
 
 if __name__ == "__main__":
-    main()
+    for task in GOALS:
+        race(task)

@@ -1,23 +1,45 @@
-"""The other custom tasks, and CartPole, with default settings."""
+"""The other custom tasks: ours with their defaults, and SB3 with settings that `tune` finds."""
 
-from common import final_results, show
+import tempfile
+import tomllib
+from pathlib import Path
 
-# The seconds that SB3's two strongest get.
+from common import SEEDS, final_results, on_each_core, show
+
+import robotrl
+
+# The seconds that SB3 gets, in each trial and in each run that counts: about those of `ppo`.
 TASKS = {
-    "CliffStop-v0": 30,
-    "CartSwingUp-v0": 19,
-    "ArmPush-v0": 103,
-    "DroneHover-v0": 28,
-    "QuadrupedWalk-v0": 113,
+    "CliffStop-v0": 25,
+    "CartSwingUp-v0": 15,
+    "ArmPush-v0": 60,
+    "DroneHover-v0": 25,
+    "QuadrupedWalk-v0": 60,
 }
+TRIALS = 6
+REINFORCE = "CliffStop-v0", "CartSwingUp-v0", "DroneHover-v0"
 
-for task, seconds in TASKS.items():
-    rows = final_results([(task, algo, {}) for algo in ("ppo", "dqn")], range(3))
-    baselines = [(task, algo, {"seconds": seconds}) for algo in ("sb3-ppo", "sb3-sac")]
-    show(task, rows + final_results(baselines, range(2)))
 
-discrete = [
-    ("CartPole-v1", algo, {"steps": steps})
-    for algo, steps in (("ppo", 60_000), ("dqn", 300_000), ("reinforce", 300_000))
-]
-show("CartPole-v1, where 475 counts as solved", final_results(discrete, range(3)))
+def ours():
+    entries = [(task, algo, {}) for task in TASKS for algo in ("ppo", "dqn")]
+    entries += [(task, "reinforce", {}) for task in REINFORCE]
+    show("With default settings", final_results(entries, SEEDS[:3]))
+
+
+def searched(task, algo, seconds):
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"trials": TRIALS, "seeds": 1, "workers": 1, "out": folder, "quiet": True}
+        config = robotrl.tune(task, algo, seconds=3600, run_seconds=seconds, **options)
+        settings = tomllib.loads(Path(config).read_text("utf-8"))
+    return task, settings.pop("algo"), settings | {"seconds": seconds}
+
+
+def baselines(tasks=TASKS):
+    searches = [(task, algo, TASKS[task]) for task in tasks for algo in ("sb3-ppo", "sb3-sac")]
+    entries = on_each_core(searched, searches)
+    show(f"After a search of {TRIALS} trials", final_results(entries, SEEDS[:2]))
+
+
+if __name__ == "__main__":
+    ours()
+    baselines()

@@ -9,7 +9,7 @@ import imageio_ffmpeg
 import numpy as np
 from common import show, trained
 from mujoco.batch import Batch
-from peers import LARGE_BATCHES, PEERS, make_pool, steps_per_second
+from peers import LARGE_BATCHES, make_pool, steps_per_second
 
 import robotrl
 from robotrl.catalog import CUSTOM_TASKS
@@ -17,6 +17,7 @@ from robotrl.core.limits import usable_cores
 
 RUNNERS = "Hopper-v5", "HalfCheetah-v5", "Walker2d-v5", "Ant-v5"
 STEPS, REPEATS = 100, 3
+PEERS = "SB3 PPO", "SBX PPO"
 AS_THE_PEERS = {
     "num_envs": LARGE_BATCHES["num_envs"],
     "rollout_steps": LARGE_BATCHES["n_steps"],
