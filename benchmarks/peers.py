@@ -13,7 +13,6 @@ import envpool
 import gymnasium
 import jax
 import numpy as np
-import rltools
 import sbx
 import stable_baselines3 as sb3
 import torch
@@ -85,10 +84,13 @@ class PoolVecEnv(VecEnv):
 class _AfterEachUpdate(BaseCallback):
     def __init__(self, clock):
         super().__init__()
-        self.clock, self.going = clock, True
+        self.clock, self.going, self.has_updated = clock, True, False
 
     def _on_rollout_start(self):
-        self.going = self.clock.goes_on(self.model)
+        if self.model._n_updates and not self.has_updated:  # JAX has compiled by now
+            self.has_updated = True
+            self.clock.restart()
+        self.going = not self.has_updated or self.clock.goes_on(self.model)
 
     def _on_step(self):
         return self.going
@@ -98,7 +100,7 @@ def _learn(model, clock):
     model.set_logger(Logger(None, []))
     model.learn(10**12, _AfterEachUpdate(clock), log_interval=None)
     model.env.close()
-    jax.clear_caches()  # each run compiles, as a user's does
+    jax.clear_caches()
 
 
 def train_ppo(algorithm, task, seed, settings, clock, threads=None):
@@ -149,6 +151,8 @@ def train_rltools(task, seed, settings, clock, threads=None):
         return env
 
     os.environ["RL_TOOLS_DISABLE_MKL"] = "1"  # it clashes with torch's, so OpenBLAS is used
+    import rltools
+
     seeds, rate = np.random.default_rng(seed), settings["learning_rate"]
     activation = {"relu": "RELU", "tanh": "FAST_TANH"}[settings["activation"]]
     with clock.stopped():
@@ -193,5 +197,6 @@ def steps_per_second(peer, task, seconds):
         marks.append((model.num_timesteps, time.perf_counter()))
         return len(marks) < 5 or marks[-1][1] - marks[2][1] < seconds
 
-    PEERS[peer](task, 0, LARGE_BATCHES, SimpleNamespace(goes_on=goes_on, remaining=lambda: 1))
+    clock = SimpleNamespace(goes_on=goes_on, remaining=lambda: 1, restart=lambda: None)
+    PEERS[peer](task, 0, LARGE_BATCHES, clock)
     return (marks[-1][0] - marks[2][0]) / (marks[-1][1] - marks[2][1])

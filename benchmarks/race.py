@@ -1,7 +1,7 @@
 """Time to a good policy: `ppo` with its defaults, against the peer that did best in the search.
 
-Every run has one core, while another runs beside it. The clock covers making the envs and the
-model, and JAX's compilation.
+Every run has one core, while another runs beside it. Our clock covers the start-up. A peer's
+begins once it has compiled.
 """
 
 import json

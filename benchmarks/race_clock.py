@@ -22,6 +22,9 @@ class Clock:
         self.task, self.horizon, self.limit, self.is_racing = task, horizon, limit, is_racing
         self.curve, self.reached, self._began = [], math.inf, time.perf_counter()
 
+    def restart(self):
+        self._began = time.perf_counter()
+
     def seconds(self):
         return time.perf_counter() - self._began
 
