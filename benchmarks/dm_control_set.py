@@ -15,7 +15,7 @@ NAMES = (
     "AcrobotSwingup",
     "CartpoleSwingupSparse",
 )
-SECONDS = {"ppo": 15, "dqn": 15, "sb3-ppo": 90, "sb3-sac": 90}
+SECONDS = {"ppo": 12, "dqn": 12, "sb3-ppo": 72, "sb3-sac": 72}
 
 
 def main():

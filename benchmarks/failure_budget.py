@@ -30,7 +30,7 @@ def checks(results):
 
 def race():
     entries = [(RACE, "ppo", {"failure_budget": budget}) for budget in BUDGETS]
-    results = dict(zip(BUDGETS, results_of(entries, SEEDS[30:35], ROADS), strict=True))
+    results = dict(zip(BUDGETS, results_of(entries, SEEDS[35:40], ROADS), strict=True))
     rows = [
         {"budget": budget, "seconds": f"{median(each.seconds for each in runs):.0f}"}
         | laps([each.score for each in runs])
