@@ -70,12 +70,11 @@ def legs():
     """The run's check gives the rate: its starts had no part in training, or in any choice."""
     for task in "Hopper-v5", "Walker2d-v5":
         entries = [(task, "ppo", given) for given in ({}, {"failure_budget": 0.01})]
-        free, bound = results_of(entries, SEEDS[:5], 20)
+        free, bound = results_of(entries, SEEDS[5:10], 20)
         rows = [
             {
                 "budget": budget,
                 "return": by_seed((each.score.mean_return for each in results), ",.0f"),
-                "falls of 20": by_seed(failures(each.score) for each in results),
             }
             for budget, results in (("none", free), (0.01, bound))
         ]

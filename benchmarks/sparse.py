@@ -2,12 +2,13 @@
 
 from common import SEEDS, final_results, show
 
-STEPS = {"ppo": 200_000, "dqn": 200_000, "sac": 50_000}
+RUNS = {"ppo": (200_000, SEEDS[:5]), "dqn": (200_000, SEEDS[5:10]), "sac": (50_000, SEEDS[:5])}
 
 
 def main():
-    entries = [("MountainCarContinuous-v0", algo, {"steps": n}) for algo, n in STEPS.items()]
-    show("With default settings", final_results(entries, SEEDS[:5], 20))
+    for algo, (steps, seeds) in RUNS.items():
+        entry = "MountainCarContinuous-v0", algo, {"steps": steps}
+        show(f"{algo} with default settings", final_results([entry], seeds, 20))
 
 
 if __name__ == "__main__":

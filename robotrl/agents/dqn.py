@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from robotrl.agents.agent import Agent
@@ -64,6 +64,7 @@ class DQN(Agent):
         target_rate: float = Field(0.15, gt=0, le=1)  # with no interval, it follows this fast
         final_epsilon: Share = 0.05
         exploration_share: Share = 0.05  # of the budget, over which ε falls from 1
+        search_steps: NonNegativeInt = 50_000
         learning_rate: PositiveFloat = 2e-3
         max_grad_norm: PositiveFloat | None = 10.0
 
@@ -110,6 +111,8 @@ class DQN(Agent):
         settings = self.settings
         explored = min(1, progress / share) if (share := settings.exploration_share) else 1
         epsilon = 1 + explored * (settings.final_epsilon - 1)
+        if self.noise.is_searching:  # all that Q could have learned is to keep still
+            epsilon = 1.0
         before = self.stream.steps
         self.gather(math.ceil(_ROUND_STEPS / self.stream.num_envs), epsilon)
         if len(self.replay) < min(settings.learning_starts, self.replay.size // 2):

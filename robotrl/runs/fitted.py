@@ -11,7 +11,8 @@ from robotrl.sources.foreign import stated_step_seconds
 from robotrl.sources.source import TaskSource
 
 _SECONDS = 2.0  # about how long an action's consequences last, for a robot
-_FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 50, 100, 200
+# With more steps than the most, to stand still for ever looks too good, and learning stops there.
+_FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 50, 100, 140
 _SHORTEST = 10  # steps, however brief an episode is
 # The noise of this many actuators adds up, and topples a body before it has learned anything.
 _MANY_ACTIONS, _CALM = 8, {"initial_std": 0.3, "entropy_bonus": 0.0}

@@ -7,8 +7,8 @@ from robotrl.runs.config import RunConfig
 @pytest.mark.parametrize(
     ("task", "values", "gamma"),
     [
-        ("Hopper-v5", {}, 0.995),  # steps of 8 ms
-        ("gymnasium:Hopper-v5", {}, 0.995),
+        ("Hopper-v5", {}, 0.9929),  # steps of 8 ms
+        ("gymnasium:Hopper-v5", {}, 0.9929),
         ("Humanoid-v5", {}, 0.9925),
         ("HalfCheetah-v5", {}, 0.98),
         ("Reacher-v5", {}, 0.96),  # episodes of 50 steps
