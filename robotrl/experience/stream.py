@@ -11,7 +11,7 @@ from robotrl.core.limits import MAX_EPISODE_STEPS
 from robotrl.core.seeds import call_with_seed, narrow
 from robotrl.core.state import State, prefixed, section
 from robotrl.experience.capabilities import FrameStacking, Mirrored, Resting, Restorable, Scheduled
-from robotrl.experience.episodes import Episode, EpisodeLedger, Info, Outcome
+from robotrl.experience.episodes import MEASURE, Episode, EpisodeLedger, Info, Outcome
 from robotrl.experience.observations import ObservationLayout
 
 __all__ = ["EnvStream", "Episode", "Outcome", "Transition", "require_finite"]
@@ -54,6 +54,12 @@ class EnvStream:
         self._rests = isinstance(env, Resting)
         # An env that can be restored keeps all that an episode's last step must tell.
         self._ledger = EpisodeLedger(env.num_envs, last_step_tells_all=isinstance(env, Restorable))
+
+    @property
+    def reported_measures(self) -> list[str]:
+        return sorted(
+            key.removeprefix(MEASURE) for key in self._ledger.reported if key.startswith(MEASURE)
+        )
 
     @property
     def reports_success(self) -> bool:

@@ -104,8 +104,11 @@ def score(
     """Play all of a player's episodes, and sum them up."""
     meter = EffortMeter(player.simulator) if effort and player.simulator else None
     played = player.play(policy, deterministic, [*watchers, meter] if meter else watchers)
+    result = Evaluation.of(played, player.stream.reports_success, player.stream.reports_failure)
+    lacking = [name for name in player.stream.reported_measures if name not in result.measures]
     return replace(
-        Evaluation.of(played, player.stream.reports_success, player.stream.reports_failure),
+        result,
+        measures=result.measures | dict.fromkeys(lacking),
         effort=meter.figures() if meter else None,
         lookahead=player.lookahead.model_dump() if player.lookahead else None,
     )

@@ -35,3 +35,8 @@ def test_the_grip_limit_on_a_circle_is_the_textbooks():
     direction = np.exp(1j * np.arange(LENGTH) / radius)[None]
     times = fastest_times(direction, np.full((1, LENGTH), grip), np.array([speed]))
     assert times[0, START + 100] == pytest.approx(100 / speed, rel=1e-3)
+
+
+def test_with_no_lap_there_is_no_lap_time():
+    result = robotrl.evaluate(lambda obs: np.array([1, 1]), "CliffRace-v0", 2)
+    assert result.failure_rate == 1 and result.measures["lap_seconds"] is None

@@ -12,11 +12,11 @@ SHORT = {"max_episode_steps": 6}
 
 
 def test_each_case_is_an_evaluation_with_its_settings(car_run):
-    run, over = car_run(), {"grip": np.array([0.1, 0.9]), "task.action_delay": range(3)}
+    run, over = car_run(), {"width": np.array([4.0, 8.0]), "task.action_delay": range(3)}
     result = robotrl.sweep(run, over, 2, seed=4, task_settings=SHORT, out="out", quiet=True)
-    alone = run.evaluate(2, 4, task_settings=SHORT | {"grip": 0.9, "action_delay": 1})
+    alone = run.evaluate(2, 4, task_settings=SHORT | {"width": 8.0, "action_delay": 1})
     row = result.rows[4]
-    assert (row["grip"], row["action_delay"], row["mean_return"]) == (0.9, 1, alone.mean_return)
+    assert (row["width"], row["action_delay"], row["mean_return"]) == (8, 1, alone.mean_return)
     assert len({row["mean_return"] for row in result.rows}) == 6
     with open("out/sweep.csv") as file:  # noqa: PTH123
         assert float(list(csv.DictReader(file))[4]["mean_return"]) == alone.mean_return
