@@ -10,6 +10,7 @@ from robotrl.envs.cliff_car import scripted_driver
 
 RACE, ROADS, FEWER_ROADS = "CliffRace-v0", 10_000, 2000
 BUDGETS = 0.05, 0.01, 0.001
+RACE_SEEDS, LEG_SEEDS = SEEDS[35:40], SEEDS[5:10]  # those before them led to changes
 
 
 def laps(scores):
@@ -30,7 +31,7 @@ def checks(results):
 
 def race():
     entries = [(RACE, "ppo", {"failure_budget": budget}) for budget in BUDGETS]
-    results = dict(zip(BUDGETS, results_of(entries, SEEDS[35:40], ROADS), strict=True))
+    results = dict(zip(BUDGETS, results_of(entries, RACE_SEEDS, ROADS), strict=True))
     rows = [
         {"budget": budget, "seconds": f"{median(each.seconds for each in runs):.0f}"}
         | laps([each.score for each in runs])
@@ -70,7 +71,7 @@ def legs():
     """The run's check gives the rate: its starts had no part in training, or in any choice."""
     for task in "Hopper-v5", "Walker2d-v5":
         entries = [(task, "ppo", given) for given in ({}, {"failure_budget": 0.01})]
-        free, bound = results_of(entries, SEEDS[5:10], 20)
+        free, bound = results_of(entries, LEG_SEEDS, 20)
         rows = [
             {
                 "budget": budget,

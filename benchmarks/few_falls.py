@@ -1,9 +1,9 @@
-"""How many falls it takes to learn CliffCar with one env, as a real car would have to."""
+"""Where experience is dear: the falls that CliffCar takes with one env, and Humanoid's steps."""
 
 import tempfile
 from statistics import median
 
-from common import SEEDS, by_seed, on_each_core, show
+from common import SEEDS, by_seed, final_results, on_each_core, show
 
 import robotrl
 
@@ -45,3 +45,4 @@ def row(algo):
 
 if __name__ == "__main__":
     show("CliffCar with one env", [row(algo) for algo in ENTRIES])
+    show("With default settings", final_results([("Humanoid-v5", "sac", {})], SEEDS[:5], 20))

@@ -18,7 +18,7 @@ from robotrl.sim.controls import (
     home_controls,
     position_servos,
 )
-from robotrl.sim.model import compile_spec, home_keyframe, load_spec, names
+from robotrl.sim.model import compile_spec, home_keyframe, load_spec, names, substeps
 from robotrl.sim.physics import OVERFLOW, Physics
 from robotrl.sim.task import Task
 
@@ -103,8 +103,8 @@ def _actuator_kinds(model: mujoco.MjModel) -> list[str]:
 def _try_controls(model: mujoco.MjModel, low: np.ndarray, high: np.ndarray, audit: Audit) -> None:
     keyframe, rows, random = home_keyframe(model), np.arange(_ROWS), np.random.default_rng(0)
     physics, home = Physics(model, _ROWS, usable_cores()), home_controls(model, keyframe)
-    substeps = max(1, round(Task.control_period / model.opt.timestep))
-    steps = max(1, round(_SECONDS / (dt := substeps * model.opt.timestep)))
+    repeats = substeps(model, Task.control_period)
+    steps = max(1, round(_SECONDS / (dt := repeats * model.opt.timestep)))
     robot = model.body_rootid == robot_root(model)
     places, turns = physics.data("xpos")[0], physics.data("xquat")[0]
     for label in "held", "random":
@@ -116,7 +116,7 @@ def _try_controls(model: mujoco.MjModel, low: np.ndarray, high: np.ndarray, audi
         for step in range(steps):
             if label == "random":
                 physics.ctrl[:] = random.uniform(low, high, physics.ctrl.shape)
-            if (diverged := physics.step(None, substeps)) is not None:
+            if (diverged := physics.step(None, repeats)) is not None:
                 unstable |= diverged
             if not lost and np.abs((turns * upright)[robot].sum(axis=1)).min() < np.cos(
                 _TIPPED / 2
@@ -144,4 +144,4 @@ def _try_controls(model: mujoco.MjModel, low: np.ndarray, high: np.ndarray, audi
         elif label == "random":
             verdict = "the physics stayed finite"
         audit.facts[f"{label} actions"] = f"over {_SECONDS:g} s, {verdict}"
-    audit.facts["speed"] = f"{rate:,.0f} steps per second, of {substeps} physics steps each"
+    audit.facts["speed"] = f"{rate:,.0f} steps per second, of {repeats} physics steps each"

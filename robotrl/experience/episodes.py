@@ -36,7 +36,7 @@ class EpisodeLedger:
     """Terms are summed. Of a flag or a measure, the last value that an episode gave counts."""
 
     def __init__(self, rows: int, last_step_tells_all: bool = False) -> None:
-        self.reported: set[str] = set()  # the flags and measures that the env has ever given
+        self.reported: dict[str, None] = {}  # every flag and measure so far, in the env's order
         self._rows, self._last_step_tells_all = rows, last_step_tells_all
         self.clear()
 
@@ -75,7 +75,7 @@ class EpisodeLedger:
         latest = self._latest
         if self._last_step_tells_all:
             latest = {key: self._last_info[key] for key in _keys(tuple(self._last_info))[1]}
-        self.reported.update(latest)
+        self.reported |= dict.fromkeys(latest)
         episodes = []
         for row in np.flatnonzero(ended).tolist():
             last = {key: float(values[row]) for key, values in latest.items()}
@@ -88,7 +88,7 @@ class EpisodeLedger:
                 {
                     key.removeprefix(MEASURE): value
                     for key, value in last.items()
-                    if key not in FLAGS and not math.isnan(value)
+                    if key not in FLAGS and math.isfinite(value)
                 },
             )
             episodes.append((row, episode))

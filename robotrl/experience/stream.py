@@ -57,9 +57,9 @@ class EnvStream:
 
     @property
     def reported_measures(self) -> list[str]:
-        return sorted(
+        return [
             key.removeprefix(MEASURE) for key in self._ledger.reported if key.startswith(MEASURE)
-        )
+        ]
 
     @property
     def reports_success(self) -> bool:

@@ -9,7 +9,7 @@ from robotrl.robots.arm import Arm
 from robotrl.robots.kinematics import at_home, outline, to_body
 from robotrl.robots.legs import Leg
 from robotrl.robots.scene import chain, robot_root
-from robotrl.sim.model import colliding_geoms
+from robotrl.sim.model import colliding_geoms, substeps
 from robotrl.sim.servos import torque_limits
 
 _TIMESTEP = 0.01
@@ -76,7 +76,7 @@ def _lighten(
         spec.delete(pair)
     spec.compiler.discardvisual = True
     # The control period must come out as it does in the full model's steps.
-    dt = max(1, round(period / (step := model.opt.timestep))) * step
+    dt = substeps(model, period) * (step := model.opt.timestep)
     spec.option.timestep = max(step, dt / np.ceil(dt / longest - 1e-6))
     _fold_damping(spec, model)
     spec.option.impratio = min(spec.option.impratio, 10)  # more only slows the solver

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from robotrl.core.errors import RobotrlError
 from robotrl.core.keywords import checks_keywords
-from robotrl.experience.stream import Episode
+from robotrl.experience.stream import EnvStream, Episode
 from robotrl.scoring.controllers import PolicyLike
 from robotrl.scoring.effort import EffortMeter
 from robotrl.scoring.lookahead import Lookahead
@@ -49,7 +49,9 @@ class Evaluation:
     train_seconds: float | None = None
 
     @classmethod
-    def of(cls, episodes: list[Episode], has_success: bool, has_failure: bool = True) -> Self:
+    def of(cls, episodes: list[Episode], stream: EnvStream) -> Self:
+        """`stream` played them, and knows what its env reports."""
+        has_success, has_failure = stream.reports_success, stream.reports_failure
         count, outcomes = len(episodes), [episode.outcome for episode in episodes]
         returns = [episode.total_reward for episode in episodes]
         mean = mean_with_interval(returns)
@@ -75,7 +77,10 @@ class Evaluation:
             failed_episodes=failed if has_failure else None,
             worst_episode=returns.index(min(returns)),
             reward_terms={name: math.fsum(sums) / count for name, sums in terms.items()},
-            measures={name: fmean(values) if values else None for name, values in measures.items()},
+            measures={
+                name: fmean(measures[name]) if name in measures else None
+                for name in stream.reported_measures
+            },
             each=tuple(episodes),
         )
 
@@ -85,11 +90,11 @@ class Evaluation:
 
 
 def _by_name(figures: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
-    """NaN stands for a figure that an episode lacks, such as the time to a goal that it missed."""
+    """An episode may lack a figure, such as the time to a goal that it missed."""
     values: dict[str, list[float]] = defaultdict(list)
     for of_episode in figures:
         for name, value in of_episode.items():
-            values[name] += [value] * math.isfinite(value)
+            values[name].append(value)
     return values
 
 
@@ -104,11 +109,8 @@ def score(
     """Play all of a player's episodes, and sum them up."""
     meter = EffortMeter(player.simulator) if effort and player.simulator else None
     played = player.play(policy, deterministic, [*watchers, meter] if meter else watchers)
-    result = Evaluation.of(played, player.stream.reports_success, player.stream.reports_failure)
-    lacking = [name for name in player.stream.reported_measures if name not in result.measures]
     return replace(
-        result,
-        measures=result.measures | dict.fromkeys(lacking),
+        Evaluation.of(played, player.stream),
         effort=meter.figures() if meter else None,
         lookahead=player.lookahead.model_dump() if player.lookahead else None,
     )

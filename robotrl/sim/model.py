@@ -53,6 +53,11 @@ def compile_spec(spec: mujoco.MjSpec, path: Path) -> mujoco.MjModel:
         return spec.compile()
 
 
+def substeps(model: mujoco.MjModel, period: float) -> int:
+    """The number of physics steps that comes nearest to a control period."""
+    return max(1, round(period / float(model.opt.timestep)))
+
+
 def home_keyframe(model: mujoco.MjModel) -> int:
     """The keyframe named "home", else the first one, else -1 for the model's default pose."""
     home = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_KEY, "home")

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import filter as filter_names
 from fnmatch import fnmatchcase
 from typing import Self
 
@@ -43,7 +42,7 @@ class Servos:
     def only(self, joints: Collection[str]) -> Self:
         """Without the gains that are given by name for any other joint."""
         kp, kd = (
-            {name: gains[name] for name in gains if name in joints or filter_names(joints, name)}
+            {name: gains[name] for name in gains if any(_fits(it, name) for it in joints)}
             if isinstance(gains, Mapping)
             else gains
             for gains in (self.kp, self.kd)
@@ -102,8 +101,12 @@ def torque_limits(model: mujoco.MjModel) -> np.ndarray:
     return np.minimum(gear * np.minimum(by_control, by_force), by_joint)
 
 
+def _fits(joint: str, pattern: str) -> bool:
+    return joint == pattern or fnmatchcase(joint, pattern)
+
+
 def _matching(pattern: str, joints: list[str]) -> np.ndarray:
-    mask = np.array([joint == pattern or fnmatchcase(joint, pattern) for joint in joints])
+    mask = np.array([_fits(joint, pattern) for joint in joints])
     if not mask.any():
         raise unknown("actuated joint", pattern, joints)
     return mask

@@ -14,7 +14,7 @@ from robotrl.core.state import State, prefixed, section
 from robotrl.sim.controls import control_names, home_activations, home_controls
 from robotrl.sim.global_draws import GlobalDraws
 from robotrl.sim.ground import Ground
-from robotrl.sim.model import compile_spec, home_keyframe
+from robotrl.sim.model import compile_spec, home_keyframe, substeps
 from robotrl.sim.observing import Observer, Seen
 from robotrl.sim.outputs import check_outputs
 from robotrl.sim.physics import OVERFLOW, Physics
@@ -50,7 +50,7 @@ class Simulator:
                 "Add an <actuator> section."
             )
         self.task, self.rows, self.model = task, rows, model
-        self.substeps = max(1, round(task.control_period / model.opt.timestep))
+        self.substeps = substeps(model, task.control_period)
         self.dt = self.substeps * model.opt.timestep
         self.max_steps = task.settings.max_episode_steps or task.max_episode_steps
         if MAX_EPISODE_STEPS < self.max_steps < NO_TIME_LIMIT:
