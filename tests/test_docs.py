@@ -20,6 +20,7 @@ from robotrl.catalog import ALGORITHMS, TASKS, agent_class
 from robotrl.cli.main import run
 from robotrl.core.settings import Settings
 from robotrl.runs.config import RunSettings
+from robotrl.scoring.player import Player
 from robotrl.studies.plan import Plan
 from robotrl.video import filming
 
@@ -29,10 +30,11 @@ NEEDS_MORE = ("robotrl view", "robotrl demo", "--backend ray", "go1")  # these a
 
 @pytest.fixture
 def in_a_hurry(monkeypatch):
-    parse, film = Settings.parse.__func__, filming.film
+    parse, film, prepare = Settings.parse.__func__, filming.film, Player.__init__
     most = {
         "study": {"seeds": 1, "episodes": 2, "validation_episodes": 1, "snapshots": 1},
         "tune": {"trials": 1, "seeds": 1},
+        "look-ahead": {"futures": 2, "horizon": 1},
     }
 
     def hurried(cls, values, owner):
@@ -46,10 +48,14 @@ def in_a_hurry(monkeypatch):
         }
         return parse(cls, {**values, **limits}, owner)
 
+    def few(player, source, episodes, *more, **options):
+        prepare(player, source, min(episodes, 20), *more, **options)
+
     def briefly(takes, path, *more, **options):
         return film(takes, path, *more, **options | {"longest": 0.05})
 
     monkeypatch.setattr(Settings, "parse", classmethod(hurried))
+    monkeypatch.setattr(Player, "__init__", few)
     monkeypatch.setattr(filming, "film", briefly)
     monkeypatch.setattr("robotrl.scoring.budget_check.MAX_EPISODES", 4)
     monkeypatch.setattr("robotrl.reports.gallery.film_clips", lambda *_: [])
