@@ -1,4 +1,4 @@
-"""The clock of a race, which stands still while a policy is judged."""
+"""The clock of a race. It counts processor time, and stands still while a policy is judged."""
 
 import math
 import time
@@ -20,13 +20,13 @@ class Clock:
     def __init__(self, task, horizon, limit, is_racing=True):
         """Learning rates fall over `horizon` seconds, and stay small from there to `limit`."""
         self.task, self.horizon, self.limit, self.is_racing = task, horizon, limit, is_racing
-        self.curve, self.reached, self._began = [], math.inf, time.perf_counter()
+        self.curve, self.reached, self._began = [], math.inf, time.process_time()
 
     def restart(self):
-        self._began = time.perf_counter()
+        self._began = time.process_time()
 
     def seconds(self):
-        return time.perf_counter() - self._began
+        return time.process_time() - self._began
 
     def remaining(self):
         return max(1 - self.seconds() / self.horizon, 0.1)
@@ -35,7 +35,7 @@ class Clock:
     def stopped(self):
         now = self.seconds()
         yield
-        self._began = time.perf_counter() - now
+        self._began = time.process_time() - now
 
     def is_due(self):
         now, last = self.seconds(), self.curve[-1][0] if self.curve else 0

@@ -6,8 +6,10 @@ run the user's script again. Pickles pass only over these pipes.
 
 import os
 import pickle
+import selectors
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -51,6 +53,13 @@ def send(pipe: IO[bytes] | None, message: object) -> None:
     pipe.flush()
 
 
-def receive(pipe: IO[bytes] | None) -> Any:
+def receive(pipe: IO[bytes] | None, awake_seconds: float = 0) -> Any:
+    """It polls for `awake_seconds` before it sleeps: in a virtual machine, a core wakes slowly."""
     assert pipe
+    if awake_seconds and sys.platform != "win32":  # Windows cannot poll a pipe
+        deadline = time.perf_counter() + awake_seconds
+        with selectors.DefaultSelector() as selector:
+            selector.register(pipe, selectors.EVENT_READ)
+            while time.perf_counter() < deadline and not selector.select(0):
+                os.sched_yield()
     return pickle.load(pipe)

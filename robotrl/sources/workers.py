@@ -17,6 +17,7 @@ from robotrl.sources.source import TaskSource
 
 _LEAST_SECONDS = 1e-3  # of stepping that a process must get, to be worth its messages
 _TIMED_STEPS = 7
+_AWAKE_SECONDS = 0.02  # longer than most waits between steps, and shorter than an update
 _CLOSING_SECONDS = 5
 
 
@@ -71,7 +72,7 @@ class _Worker:
 
     def answer(self) -> Any:
         try:
-            result, problem = receive(self._process.stdout)
+            result, problem = receive(self._process.stdout, _AWAKE_SECONDS)
         except HUNG_UP:
             problem = f"Its process died with exit status {self._process.wait()}."
         if problem:
@@ -91,7 +92,8 @@ def serve() -> None:
     (requests, results), group = pipes_to_parent(), EnvGroup([])
     with suppress(*HUNG_UP):
         while True:
-            (method, arguments), result, problem = receive(requests), None, None
+            method, arguments = receive(requests, _AWAKE_SECONDS)
+            result, problem = None, None
             try:
                 if method == "start":
                     source, size = arguments[0].open(), arguments[1]
