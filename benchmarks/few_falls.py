@@ -45,4 +45,4 @@ def row(algo):
 
 if __name__ == "__main__":
     show("CliffCar with one env", [row(algo) for algo in ENTRIES])
-    show("With default settings", final_results([("Humanoid-v5", "sac", {})], SEEDS[:2], 20))
+    show("With default settings", final_results([("Humanoid-v5", "sac", {})], SEEDS[:5], 20))
