@@ -18,7 +18,7 @@ from robotrl.core.limits import usable_cores
 from robotrl.scoring.budget_check import BudgetCheck
 from robotrl.scoring.evaluation import Evaluation
 
-OUT = Path("runs", "benchmarks")  # for plots and studies
+OUT = Path("runs", "benchmarks")  # for runs and studies
 ROBOTRL = [sys.executable, "-m", "robotrl"]
 SEEDS = range(1000, 1100)  # after a change that one of these led to, a benchmark takes new ones
 torch.set_num_threads(1)

@@ -6,14 +6,16 @@
 from common import SEEDS, final_results, show
 
 TASKS = {
-    "ppo": ("InvertedDoublePendulum", "Swimmer", "HalfCheetah", "Ant"),
-    "dqn": ("Hopper", "HalfCheetah"),
+    "ppo": ("Swimmer", "HalfCheetah"),
+    "dqn": ("Hopper",),
 }
 
 
 def main():
     entries = [(f"{name}-v5", algo, {}) for algo, names in TASKS.items() for name in names]
     rows = final_results(entries, SEEDS[:2], 20)
+    changed = [(f"{name}-v5", "ppo", {}) for name in ("InvertedDoublePendulum", "Ant")]
+    rows += final_results(changed, SEEDS[2:4], 20)  # the seeds before these led to a change
     # Its episodes are short, and its return depends much on the target's place.
     rows += final_results([("Reacher-v5", "ppo", {})], SEEDS[:2], 200)
     show("With default settings", rows)
