@@ -26,6 +26,7 @@ NAMES = (
     "throughput",
     "phases",
     "footprint",
+    "commands",
     "review_memory",
     "logging_cost",
     "lookahead",

@@ -6,6 +6,7 @@ often skewed or fall into two groups, so the intervals over seeds assume no shap
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -25,22 +26,22 @@ class Estimate(NamedTuple):
 
 def mean_with_interval(values: ArrayLike) -> Estimate:
     """The mean of many episodes, with Student's interval."""
-    from scipy import stats
+    from scipy.special import stdtrit  # every `eval` would wait a second for scipy.stats
 
     values = np.asarray(values, float)
     count, mean = len(values), float(values.mean())
     if count < 2:
         return Estimate(mean)
-    half = float(stats.t.ppf(0.975, count - 1) * values.std(ddof=1) / count**0.5)
+    half = float(stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5)
     return Estimate(mean, mean - half, mean + half)
 
 
 def wilson(rate: float, count: int) -> Estimate:
     """A rate among `count` episodes. Unlike the normal interval, it is not empty at 0 or 1."""
-    from scipy import stats
-
-    low, high = stats.binomtest(round(rate * count), count).proportion_ci(method="wilson")
-    return Estimate(rate, float(low), float(high))
+    events, z = round(rate * count), NormalDist().inv_cdf(0.975)
+    middle, half = events + z**2 / 2, z * math.sqrt(events * (1 - events / count) + z**2 / 4)
+    low, high = (middle - half) / (count + z**2), (middle + half) / (count + z**2)
+    return Estimate(rate, low if events else 0.0, high if events < count else 1.0)
 
 
 def one_sided_bounds(events: int, count: int) -> tuple[float, float]:

@@ -97,3 +97,9 @@ def test_the_mean_over_starts_has_students_interval():
 )
 def test_only_none_and_all_are_shown_as_0_and_100_percent(share, text):
     assert percent(share) == text
+
+
+@given(st.integers(1, 10_000), st.floats(0, 1))
+def test_wilsons_interval_is_scipys(count, rate):
+    expected = stats.binomtest(round(rate * count), count).proportion_ci(method="wilson")
+    assert intervals.wilson(rate, count)[1:] == pytest.approx(tuple(expected))
