@@ -25,8 +25,8 @@ JOBS = {
     ),
     "record {run} --out a.mp4": lambda task, run: robotrl.load(run).record("a.mp4"),
     "export {run} --out a.onnx": lambda task, run: robotrl.load(run).export("a.onnx"),
-    "report {run} --no-videos --quiet": lambda task, run: (
-        robotrl.report(run, videos=False, quiet=True)
+    "report {run} --no-videos --quiet": lambda task, run: robotrl.report(
+        run, videos=False, quiet=True
     ),
 }
 

@@ -1,6 +1,7 @@
 """Searches each peer's settings for each task of the race, with `tune`'s sampler.
 
-The first trial is as near to robotrl's defaults as the peer can get. The winners go to peers.json.
+The first trial is as near to robotrl's defaults as the peer can get, and a PPO's second has the
+large batches that are known to suit it. The winners go to peers.json.
 """
 
 import json
@@ -8,27 +9,27 @@ from pathlib import Path
 
 import optuna
 from common import on_each_core, show
-from peers import PEERS
+from peers import LARGE_BATCHES, PEERS
 from race_clock import Clock
 
 from robotrl.runs.config import RunConfig
 from robotrl.studies.search_space import Between, suggest
 
 CHOSEN = Path(__file__).with_name("peers.json")
-TRIALS, SEED = 6, 100
+TRIALS, SEED = 5, 100
 SECONDS = {
-    "HalfCheetah-v5": 20,
-    "Hopper-v5": 30,
-    "Walker2d-v5": 30,
-    "Ant-v5": 60,
-    "Humanoid-v5": 60,
+    "HalfCheetah-v5": 40,
+    "Hopper-v5": 40,
+    "Walker2d-v5": 40,
+    "Ant-v5": 80,
+    "Humanoid-v5": 120,
 }
-_GAMMAS = [0.98, 0.99, 0.9925, 0.995]
+_GAMMAS = [0.98, 0.99, 0.9925, 0.9929, 0.995]
 _PPO = {
     "num_envs": [16, 32, 64],
     "n_steps": [64, 128],
-    "batch_size": [256, 512],
-    "n_epochs": [4, 6, 10],
+    "batch_size": [256, 512, 1024],
+    "n_epochs": [4, 5, 6, 10],
     "learning_rate": Between(3e-4, 3e-3),
     "gamma": _GAMMAS,
     "gae_lambda": [0.8, 0.9, 0.95],
@@ -49,13 +50,15 @@ _SAC = {
 }
 
 
-def like_ours(peer, task):
+def first_trials(peer, task):
     ours = RunConfig.of(task, "ppo", {}).settings
     if "SAC" in peer:
-        return dict(zip(_SAC, (16, 128, 256, 2, 1e-3, 0.02, ours.gamma, 3), strict=True))
+        return [dict(zip(_SAC, (16, 128, 256, 2, 1e-3, 0.02, ours.gamma, 3), strict=True))]
+    shape = ours.num_envs, ours.rollout_steps, ours.batch_size, ours.epochs
     spread = -1.2 if ours.initial_std < 0.5 else -0.7
-    values = 32, 64, 512, 6, 1.5e-3, ours.gamma, 0.9, 0.3, 0.0, spread, "relu"
-    return dict(zip(_PPO, values, strict=True))
+    values = *shape, 1.5e-3, ours.gamma, ours.gae_lambda, ours.clip, 0.0, spread, "relu"
+    like_ours = dict(zip(_PPO, values, strict=True))
+    return [like_ours, like_ours | LARGE_BATCHES | {"clip_range": 0.2, "gamma": 0.99}]
 
 
 def search(peer, task):
@@ -71,10 +74,10 @@ def search(peer, task):
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(n_startup_trials=3, seed=0)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    first = like_ours(peer, task)
-    study.enqueue_trial(
-        {name: repr(it) if isinstance(space[name], list) else it for name, it in first.items()}
-    )
+    for first in first_trials(peer, task):
+        study.enqueue_trial(
+            {name: repr(it) if isinstance(space[name], list) else it for name, it in first.items()}
+        )
     study.optimize(objective, TRIALS)
     return max(tried, key=lambda each: each["return"])
 

@@ -10,7 +10,7 @@ import torch
 
 from robotrl.agents.checkpointing import restored, state_of
 from robotrl.agents.replay import Replay
-from robotrl.agents.settings import AgentSettings, NetworkSettings, PolicyGradientSettings
+from robotrl.agents.settings import AgentSettings, NetworkSettings
 from robotrl.core.errors import RobotrlError
 from robotrl.core.seeds import Purpose, derive_seed
 from robotrl.core.state import State, pack, prefixed, section, unpack
@@ -41,10 +41,13 @@ class Agent(ABC):
     @classmethod
     def fitted_names(cls) -> set[str]:
         """The settings whose defaults may follow the task. One that it chose itself stays."""
-        own, usual = cls.Settings.model_fields, PolicyGradientSettings.model_fields
-        has_spread = issubclass(cls.Settings, PolicyGradientSettings)
-        names = ["gamma", "initial_std", "entropy_bonus"] if has_spread else ["gamma"]
-        return {name for name in names if own[name].default == usual[name].default}
+        return {
+            name
+            for base in cls.Settings.__mro__
+            if issubclass(base, AgentSettings)
+            for name in vars(base).get("follow_the_task", ())
+            if cls.Settings.model_fields[name].default == base.model_fields[name].default
+        }
 
     @classmethod
     def configure(

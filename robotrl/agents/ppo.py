@@ -74,6 +74,7 @@ class PPO(Agent):
         normalizing_share: Share = 0.5  # of the budget, in which observations' scales are learned
         failure_budget: float | None = Field(None, ge=1e-4, lt=1)  # a share of episodes
         rehearsal: float = Field(0, ge=0, le=0.5)  # the share of envs that replay failed episodes
+        follow_the_task = "num_envs", "epochs", "batch_size", "gae_lambda"
 
         @classmethod
         def merged(

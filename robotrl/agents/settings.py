@@ -40,6 +40,7 @@ class AgentSettings(Settings):
     num_envs: EnvCount = 64
     gamma: Share = 0.99
     device: str = "cpu"
+    follow_the_task: ClassVar[tuple[str, ...]] = ("gamma",)  # each class names only its own
 
     @field_validator("device")
     @classmethod
@@ -93,6 +94,7 @@ class PolicyGradientSettings(GradientSettings):
     final_entropy_bonus: float = 0.0  # below zero, it brings samples close to the mean
     bound_penalty: NonNegativeFloat = 0.1  # on a μ that is past the actions' limits
     target_kl: PositiveFloat | None = 0.03  # how far a round may move the policy
+    follow_the_task = "initial_std", "target_kl"
 
     def entropy_weight(self, progress: float) -> float:
         """It pays for exploring early on, and for deciding later."""

@@ -61,6 +61,7 @@ class Walking(Task):
             "rollout_steps": 32,
             "epochs": 4,
             "batch_size": 768,
+            "gae_lambda": 0.9,
             "initial_std": 0.2,
             "entropy_bonus": 0,
             "final_entropy_bonus": 0,

@@ -11,6 +11,7 @@ from robotrl.runs.config import RunConfig
         ("gymnasium:Hopper-v5", {}, 0.9929),
         ("Humanoid-v5", {}, 0.9925),
         ("HalfCheetah-v5", {}, 0.98),
+        ("Ant-v5", {}, 0.99),  # the same steps, but it stands by itself
         ("Reacher-v5", {}, 0.96),  # episodes of 50 steps
         ("Reacher-v5", {"max_episode_steps": 500}, 0.99),
         ("Reacher-v5", {"gamma": 0.5}, 0.5),
@@ -32,16 +33,27 @@ def test_an_algorithms_own_choice_stays():
 
 
 @pytest.mark.parametrize(
-    ("task", "values", "spread"),
+    ("task", "values", "expected"),
     [
-        ("Walker2d-v5", {}, (0.5, 0.01)),
-        ("Ant-v5", {}, (0.3, 0)),
-        ("gymnasium:Ant-v5", {"initial_std": 0.4}, (0.4, 0)),
+        ("Ant-v5", {}, (0.3, 4)),
+        ("gymnasium:Ant-v5", {"initial_std": 0.4}, (0.4, 4)),
+        ("Ant-v5", {"terminate_when_unhealthy": False}, (0.5, 6)),  # nothing topples it
+        ("Humanoid-v5", {}, (0.5, 6)),  # it falls by itself
+        ("CliffStop-v0", {}, (0.5, 6)),  # few actions
     ],
 )
-def test_many_actuators_explore_more_gently(task, values, spread):
+def test_a_body_that_stands_by_itself_is_trained_gently(task, values, expected):
     settings = RunConfig.of(task, "ppo", values).settings
-    assert (settings.initial_std, settings.entropy_bonus) == spread
+    assert (settings.initial_std, settings.epochs) == expected
+
+
+def test_one_action_moves_less_in_a_round():
+    tasks = "InvertedDoublePendulum-v5", "Reacher-v5", "CartPole-v1"
+    assert [RunConfig.of(task, "ppo", {}).settings.target_kl for task in tasks] == [
+        0.01,
+        0.03,
+        0.03,
+    ]
 
 
 @pytest.mark.parametrize(
