@@ -1,4 +1,4 @@
-"""Time to a good policy: `ppo` with its defaults, against the peer that did best in the search.
+"""Time to a good policy: `ppo` with its defaults, against the peers that did best in the search.
 
 Every run has one core, while another runs beside it. Our clock covers the start-up. A peer's
 begins once it has compiled.
@@ -17,6 +17,7 @@ from race_clock import GOALS, Clock
 import robotrl
 
 HORIZON, PATIENCE = 3, 6  # a peer's schedule and its limit, in our medians
+RACERS = SEEDS[10:]  # some of the earlier ones led to a change
 
 
 def race_ours(task, seed):
@@ -54,9 +55,15 @@ def row(stack, results, ours):
 
 
 def ours_on(task):
-    seeds = SEEDS[: 10 if task == "Hopper-v5" else 5]
+    seeds = RACERS[: 10 if task == "Hopper-v5" else 5]
     results = on_each_core(race_ours, [(task, seed) for seed in seeds])
     return results, median(seconds for seconds, _ in results)
+
+
+def finalists(searched):
+    """The search's best and, as short trials flatter SAC, its best PPO."""
+    ranked = sorted(searched, key=lambda name: -searched[name]["return"])
+    return dict.fromkeys([next(name for name in ranked if "PPO" in name), ranked[0]])
 
 
 def race(task):
@@ -64,9 +71,10 @@ def race(task):
     rows = [row("ppo", results, ours)]
     if ours < math.inf:
         searched = json.loads(CHOSEN.read_text())[task]
-        peer = max(searched, key=lambda name: searched[name]["return"])
-        jobs = [(peer, task, seed, searched[peer]["settings"], round(ours)) for seed in SEEDS[:5]]
-        rows.append(row(peer, on_each_core(race_peer, jobs), ours))
+        for peer in finalists(searched):
+            settings = searched[peer]["settings"]
+            jobs = [(peer, task, seed, settings, round(ours)) for seed in RACERS[:5]]
+            rows.append(row(peer, on_each_core(race_peer, jobs), ours))
     show(f"{task} to {GOALS[task]:,}", rows)
 
 

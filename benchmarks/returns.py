@@ -6,7 +6,7 @@
 from common import SEEDS, final_results, show
 
 TASKS = {
-    "ppo": ("Swimmer", "HalfCheetah"),
+    "ppo": ("Swimmer", "HalfCheetah", "Humanoid"),
     "dqn": ("Hopper",),
 }
 
