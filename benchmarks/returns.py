@@ -7,7 +7,7 @@ from common import SEEDS, final_results, show
 
 TASKS = {
     "ppo": ("Swimmer", "HalfCheetah", "Humanoid"),
-    "dqn": ("Hopper",),
+    "dqn": ("Hopper", "HalfCheetah", "Walker2d"),
 }
 
 
