@@ -63,7 +63,7 @@ def test_a_studys_entries_can_be_asked_for_again_with_the_defaults_of_their_time
     (task,) = storage.read_json(STORED / "study" / "study.json")["tasks"].values()
     for entry in task["entries"].values():
         asked = {"num_envs": 2, "hidden": 4, "gamma": 0.99}
-        asked |= {"search_steps": 0} if entry["algo"] == "ppo" else {}
+        asked |= {"search_steps": 0, "target_kl": 0.03} if entry["algo"] == "ppo" else {}
         today = RunConfig.of("CartSwingUp-v0", entry["algo"], asked).settings
         upgraded = migrations.upgraded_entry(entry["algo"], entry["settings"])
         assert upgraded == today.model_dump(mode="json")
