@@ -94,7 +94,7 @@ class PolicyGradientSettings(GradientSettings):
     final_entropy_bonus: float = 0.0  # below zero, it brings samples close to the mean
     bound_penalty: NonNegativeFloat = 0.1  # on a μ that is past the actions' limits
     target_kl: PositiveFloat | None = 0.03  # how far a round may move the policy
-    follow_the_task = "initial_std", "target_kl"
+    follow_the_task: ClassVar[tuple[str, ...]] = "initial_std", "target_kl"
 
     def entropy_weight(self, progress: float) -> float:
         """It pays for exploring early on, and for deciding later."""
