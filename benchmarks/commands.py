@@ -12,7 +12,6 @@ from common import ROBOTRL, menagerie_scene, show
 
 import robotrl
 
-# Untrained, the cart and the robot play their episodes to the end.
 SMALL, LARGE = ("CartSwingUp-v0", "cart"), ("walk.py:Walk", "go1")
 DELAYS = {"action_delay": [0, 1, 2]}
 JOBS = {

@@ -16,7 +16,7 @@ _SECONDS = 2.0  # about how long an action's consequences last, for a robot
 _FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 50, 100, 140
 _SHORTEST = 10  # steps, however brief an episode is
 # A body with this many actuators that stands by itself has much to lose from noise, in its actions
-# and in its updates. One that falls anyway has not: with a small σ, Humanoid hardly learns.
+# and in its updates. One that falls anyway has not: Humanoid learns best with a wide σ.
 _MANY_ACTIONS = 8
 _GENTLE = {
     "initial_std": 0.3,

@@ -39,12 +39,14 @@ def test_an_algorithms_own_choice_stays():
         ("gymnasium:Ant-v5", {"initial_std": 0.4}, (0.4, 4)),
         ("Ant-v5", {"terminate_when_unhealthy": False}, (0.5, 6)),  # nothing topples it
         ("Humanoid-v5", {}, (0.5, 6)),  # it falls by itself
+        ("Walker2d-v5", {}, (0.5, 6)),
         ("CliffStop-v0", {}, (0.5, 6)),  # few actions
     ],
 )
 def test_a_body_that_stands_by_itself_is_trained_gently(task, values, expected):
     settings = RunConfig.of(task, "ppo", values).settings
     assert (settings.initial_std, settings.epochs) == expected
+    assert settings.entropy_bonus == 0.01
 
 
 def test_one_action_moves_less_in_a_round():
